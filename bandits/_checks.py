@@ -3,15 +3,23 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Booleans = NDArray[np.bool_]
 Matrix = Annotated[Floats, "two axes"]
+Size = int | None  # along an axis, if it is prescribed
 Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+
+def of_type(name: str, value: object, kind: Any, in_words: str) -> None:
+    """A class is refused too, since it is a slip for one of its instances."""
+    if not isinstance(value, kind) or isinstance(value, type):
+        raise TypeError(f"{name} must be {in_words}, not {value!r:.200}")
 
 
 def finite(name: str, value: object) -> float:
@@ -42,12 +50,14 @@ def non_negative(name: str, value: object) -> float:
     return number
 
 
-def integer(name: str, value: object, *, minimum: int = 1) -> int:
+def integer(name: str, value: object, *, minimum: int = 1, maximum: float = math.inf) -> int:
     """Accept whole floats too, since people write a million as ``1e6``."""
     number = finite(name, value)
     if not number.is_integer() or number < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value}")
-    return int(value) if isinstance(value, Integral) else int(number)
+    if (whole := int(value) if isinstance(value, Integral) else int(number)) > maximum:
+        raise ValueError(f"{name} must be at most {maximum:,}, not {whole:,}")
+    return whole
 
 
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:
@@ -64,14 +74,23 @@ def generator(rng: Seed) -> np.random.Generator:
         raise type(error)(message) from None
 
 
-def vector(name: str, values: ArrayLike) -> Floats:
+def vector(name: str, values: ArrayLike, length: Size = None, each: str = "arm") -> Floats:
     """A fresh one-dimensional array of finite floats."""
-    return _array(name, values, dimensions=1)
+    return _array(name, values, each, entry=length)
 
 
-def matrix(name: str, values: ArrayLike) -> Floats:
+def matrix(
+    name: str, values: ArrayLike, rows: Size = None, each: str = "arm", columns: Size = None
+) -> Floats:
     """A fresh two-dimensional array of finite floats, in row order."""
-    return _array(name, values, dimensions=2)
+    return _array(name, values, each, row=rows, column=columns)
+
+
+def filled(name: str, values: ArrayLike, rows: Size = None, each: str = "arm") -> Floats:
+    """A `matrix` with at least one row and one column."""
+    if not (array := matrix(name, values, rows, each)).size:
+        raise ValueError(f"{name} must have a row and a column, but its shape is {array.shape}")
+    return array
 
 
 def same_order(names: str, first: object, second: object, *, columns: bool = False) -> None:
@@ -88,14 +107,17 @@ def same_order(names: str, first: object, second: object, *, columns: bool = Fal
             )
 
 
-def _array(name: str, values: ArrayLike, dimensions: int) -> Floats:
-    shape = "a list of numbers" if dimensions == 1 else "a table of numbers with equally long rows"
+def _array(name: str, values: ArrayLike, each: str, **sizes: Size) -> Floats:
+    shape = "a list of numbers" if len(sizes) == 1 else "a table of numbers with equally long rows"
     try:
         array = np.array(values, dtype=np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be {shape}: {error}") from None
-    if array.ndim != dimensions:
+    if array.ndim != len(sizes):
         raise ValueError(f"{name} must be {shape}, but its shape is {array.shape}")
+    for (part, size), found in zip(sizes.items(), array.shape, strict=True):
+        if size not in (None, found):
+            raise ValueError(f"{name} must have one {part} for each {each}: {size}, not {found}")
     if not np.isfinite(array).all():
         position = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name} must be finite, but {name}{position} is {array[*position]}")

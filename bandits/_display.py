@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_HALF_EVEN, Context
 from html import escape
 from os.path import commonprefix
 
@@ -93,6 +94,11 @@ def named(arms: Sequence[int], names: Sequence[object], labels: list[str]) -> st
 
 def counted(number: int, noun: str = "result") -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def rounded(number: float, digits: int, rounding: str = ROUND_HALF_EVEN) -> float:
+    """To so many significant digits, in one of the `decimal` module's directions."""
+    return float(Context(digits, rounding).create_decimal(str(number)))
 
 
 def three_digits(widths: Iterable[float]) -> str:

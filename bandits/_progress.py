@@ -36,12 +36,12 @@ def _bar_without_a_lock() -> Any:
 
 
 @contextmanager
-def titled(title: str) -> Iterator[None]:
-    token = TITLE.set(title)
+def setting(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        TITLE.reset(token)
+        variable.reset(token)
 
 
 def announce_compilation(compile_it: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,12 +50,9 @@ def announce_compilation(compile_it: Callable[..., Any]) -> Callable[..., Any]:
     def announced(*arguments: Any) -> Any:
         if _COMPILING.get():
             return compile_it(*arguments)
-        token, words = _COMPILING.set(True), "Compiling, which only a rule's first use needs"
-        try:
-            with progress(None, words, delay=0, bar_format="{desc} …"):
-                return compile_it(*arguments)
-        finally:
-            _COMPILING.reset(token)
+        words = "Compiling, which only a rule's first use needs"
+        with setting(_COMPILING, True), progress(None, words, delay=0, bar_format="{desc} …"):
+            return compile_it(*arguments)
 
     return announced
 

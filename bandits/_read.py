@@ -1,4 +1,4 @@
-"""What users hand over: the names of arms and items, results, and tables of them."""
+"""What users hand over: the names of arms and items, features, results, and tables of them."""
 
 import math
 import re
@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bandits._checks import Floats, Integers
+from bandits._checks import Floats, Integers, matrix
+from bandits._span import MOST_ENTRIES, check_size
 from bandits.rewards import Median, RewardModel
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 ArmName = str | int | float | bool
 ItemName = str | int
 
+MOST_NAMES = 10**6  # of arms, or of items
 LARGEST_REWARD = 1e100  # so that sums of squares stay finite
 SUBTASKS = "If subtasks reuse numbers, give the items names such as 'law/0'"
 _ANY_SCORE = ". A race on items takes scores of any size, inf too, with rewards=Median()"
@@ -25,43 +27,28 @@ _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "": math.nan}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def check_names(names: Sequence[ArmName]) -> None:
-    """Refuse arms whose names could not be stored, shown or told apart."""
+def check_names(kind: str, names: Sequence[ArmName]) -> None:
+    """Refuse "arms" or "items" whose names could not be stored, shown or told apart."""
+    numbers, fewest = ("numbers", 2) if kind == "arms" else ("integers", 1)
     for name in names:
-        if type(name) not in (str, int, float, bool):
+        if type(name) not in ((str, int, float, bool) if kind == "arms" else (str, int)):
             raise TypeError(
-                f"arms must be named by strings or numbers, not {name!r}; "
+                f"{kind} must be named by strings or {numbers}, not {name!r:.80}; "
                 "keep other objects in a dict, and pass its keys"
             )
         if isinstance(name, float) and not math.isfinite(name):
             raise ValueError(f"arms must be named by strings or finite numbers, not {name}")
-    if len(names) < 2:
-        raise ValueError(f"arms must hold at least 2 names, not {len(names)}")
-    _check_text("arms", names, "")
-
-
-def check_items(names: Sequence[ItemName]) -> None:
-    """Refuse items whose names could not be stored, shown or told apart."""
-    for name in names:
-        if type(name) not in (str, int):
-            raise TypeError(
-                f"items must be named by strings or integers, not {name!r:.80}; "
-                "keep other objects in a list, and pass range(len(that_list))"
-            )
-    _check_text("items", names, f". {SUBTASKS}")
-
-
-def _check_text(kind: str, names: Sequence[ArmName], advice: str) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(
-                f"{kind} must have different names, but {name!r:.80} appears {count} times{advice}"
-            )
         if isinstance(name, str) and _SURROGATE.search(name):
             raise ValueError(
                 f"{kind} must be named by valid text, but {name!r:.80} holds a lone surrogate, "
                 "as a file name in another encoding does: rename it"
             )
+    if not fewest <= len(names) <= MOST_NAMES:
+        raise ValueError(f"{kind} must hold at least {fewest} and at most {MOST_NAMES:,} names")
+    [(name, count)] = Counter(names).most_common(1)
+    if count > 1:
+        repeats = f"{name!r:.80} appears {count} times" + f". {SUBTASKS}" * (kind == "items")
+        raise ValueError(f"{kind} must have different names, but {repeats}")
 
 
 def tidy(name: Any) -> Any:
@@ -125,6 +112,51 @@ def _as_float(value: Any) -> float:
         return float(value)
     except OverflowError:
         return math.inf
+
+
+def feature_rows(features: Any, arms: Any, names: tuple[ArmName, ...]) -> Floats:
+    """The features in the order of `names`, which came from `arms`."""
+    if math.prod(getattr(features, "shape", ())) > MOST_ENTRIES:
+        raise ValueError(
+            f"features must hold at most {MOST_ENTRIES:,} numbers, not {features.shape}"
+        )
+    if isinstance(features, Mapping):
+        features = _by_name(list(features), list(features.values()), names)
+    elif hasattr(features, "iloc"):
+        rows = list(features.to_numpy())
+        is_ordered = _is_in_order(features, arms, names)
+        features = rows if is_ordered else _by_name(list(features.index), rows, names)
+    given = features if isinstance(features, list | tuple) else []
+    if len({tuple(row.index) for row in given if hasattr(row, "iloc")}) > 1:
+        raise ValueError("the rows of features must have the same labels, in the same order")
+    return check_size(matrix("features", features, len(names)), "an experiment with features")
+
+
+def _is_in_order(frame: Any, arms: Any, names: tuple[ArmName, ...]) -> bool:
+    """Whether the rows go by position: `arms` is a column beside them, or they have no labels."""
+    labels = list(frame.index)
+    beside = list(arms.index) if hasattr(arms, "iloc") else []
+    if labels in (beside, list(names)):
+        return True
+    if labels != list(range(len(labels))):
+        return False
+    if set(labels) in (set(names), set(beside)) or set(getattr(frame, "columns", ())) == set(names):
+        raise ValueError(
+            "it is unclear which row of features belongs to which arm: pass a dict from each arm's "
+            "name to its row or, if the rows are in the order of arms, features.to_numpy()"
+        )
+    return True
+
+
+def _by_name(labels: list[Any], rows: list[Any], names: tuple[ArmName, ...]) -> list[Any]:
+    times, row_of = Counter(labels), dict(zip(labels, rows, strict=True))
+    for name in names:
+        if times[name] != 1:
+            raise ValueError(
+                f"features must have one row labelled {name!r}, not {times[name]}; its labels "
+                f"begin {labels[:3]}. If its rows are in the order of arms, pass them as an array"
+            )
+    return [row_of[name] for name in names]
 
 
 class Table:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, matrix
+from bandits._checks import Booleans, Floats, matrix
 
 # Arms this close in balanced coordinates differ only by rounding, as 0.1 + 0.2 does from 0.3.
 COPY_DISTANCE = 1e-13
@@ -35,13 +35,6 @@ def span_coordinates(features: ArrayLike) -> Floats:
     """The arms in an orthonormal basis of their span: a K × r array of rank r.
 
     Lengths and inner products are unchanged, equal arms stay equal, and a zero arm stays zero.
-
-    Examples
-    --------
-    >>> from bandits._span import span_coordinates
-    >>> abs(span_coordinates([[3, 4, 0], [6, 8, 0]])).round(9)
-    array([[ 5.],
-           [10.]])
     """
     arms = matrix("features", features)
     # A matrix product may round two equal rows differently, so each distinct row is done once.
@@ -79,12 +72,16 @@ def shared_coordinates(features: Floats, targets: Floats | None) -> tuple[Floats
     found = distinct @ np.linalg.pinv(basis, rcond=0)
     excess = np.linalg.norm(found @ basis - distinct, axis=1)
     hidden = excess > 1e-9 * np.linalg.norm(distinct, axis=1) + COPY_DISTANCE
-    if hidden.any():
+    refuse_hidden(hidden[position.ravel()])
+    return arms, found[position.ravel()]
+
+
+def refuse_hidden(targets: Booleans) -> None:
+    if targets.any():
         raise ValueError(
-            f"no pulls can compare targets 0 and {hidden[position.ravel()].argmax()}: "
+            f"no pulls can compare targets 0 and {targets.argmax()}: "
             "their difference lies outside the span of the arms' features"
         )
-    return arms, found[position.ravel()]
 
 
 def is_linear(features: Floats, means: Floats) -> bool:

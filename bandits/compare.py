@@ -4,27 +4,23 @@ import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import scipy
 
-from bandits._checks import Seed, generator, integer
-from bandits._display import (
-    Heading,
-    distinct_labels,
-    html_table,
-    latex_table,
-    short_label,
-    text_table,
-)
-from bandits._progress import titled
+from bandits import _display as display
+from bandits._checks import Seed, generator, integer, of_type
+from bandits._progress import TITLE, setting
 from bandits.core.protocol import Algorithm
 from bandits.core.simulate import Runs, obstacle, simulate
 from bandits.instances import Bandit
 from bandits.rewards import RewardModel
 from bandits.theory.characteristic_time import characteristic_time
+from bandits.theory.divergence import risk_kl
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -102,19 +98,19 @@ class Comparison:
             [cells[0], "not run"] if len(cells) == 2 else [*cells[:3], *cells[6:]]
             for cells in _lines(self._by_bandit())
         ]
-        return latex_table(columns, lines, below=self._note(_CUT_OFF))
+        return display.latex_table(columns, lines, below=self._note(_CUT_OFF))
 
     def plot(self) -> "Figure":
         """For each bandit, the algorithms' pulls and their error rates."""
         return _draw(self._by_bandit())
 
     def __repr__(self) -> str:
-        table = text_table(_COLUMNS, _lines(self._by_bandit(), at_least=">="))
+        table = display.text_table(_COLUMNS, _lines(self._by_bandit(), at_least=">="))
         return "\n\n".join([table, *self._note(f">= {_CAPPED}")])
 
     def _repr_html_(self) -> str:
-        note = self._note(f"≥ {_CAPPED}")
-        return html_table(_COLUMNS, _lines(self._by_bandit()), below=note, kind="comparison")
+        lines, note = _lines(self._by_bandit()), self._note(f"≥ {_CAPPED}")
+        return display.html_table(_COLUMNS, lines, below=note, kind="comparison")
 
     def _note(self, on_capped_runs: str) -> list[str]:
         return [on_capped_runs] if any(row.capped for row in self.rows) else []
@@ -183,42 +179,37 @@ def compare(
     _check_labelled("bandits", bandits, Bandit, "GaussianBandit([1, 0])")
     runs, drawn = integer("runs", runs), generator(rng).integers(2**63)
     seed = int(rng if isinstance(rng, Integral) else drawn)
-    obstacles = {
+    skips = {
         (name, instance): obstacle(algorithm, bandit, rewards)
         for instance, bandit in bandits.items()
         for name, algorithm in algorithms.items()
     }
-    if all(obstacles.values()):
-        reasons = "; ".join(f"{a} on {b}: {reason}" for (a, b), reason in obstacles.items())
+    if all(skips.values()):
+        reasons = "; ".join(f"{a} on {b}: {reason}" for (a, b), reason in skips.items())
         raise ValueError(f"none of the algorithms can run on any of the bandits. {reasons}")
 
-    options: dict[str, Any] = {"max_pulls": max_pulls, "workers": workers, "executor": executor}
+    run = partial(simulate, runs=runs, rng=seed, rewards=rewards, max_pulls=max_pulls)
     results: dict[tuple[str, str], Runs] = {}
     rows: list[Row] = []
     for instance, bandit in bandits.items():
         c_star = _characteristic_time(bandit)
         for name, algorithm in algorithms.items():
             delta = math.nan if algorithm.delta is None else algorithm.delta
-            row = Row(instance, name, delta, algorithm.epsilon, skipped=obstacles[name, instance])
+            row = Row(instance, name, delta, algorithm.epsilon, skipped=skips[name, instance])
             if not row.skipped:
-                with titled(f"{name} on {instance} (row {len(rows) + 1} of {len(obstacles)})"):
-                    results[name, instance] = result = simulate(
-                        algorithm, bandit, runs=runs, rng=seed, rewards=rewards, **options
-                    )
-                row = _summarise(row, result, c_star)
+                with setting(TITLE, f"{name} on {instance} (row {len(rows) + 1} of {len(skips)})"):
+                    result = run(algorithm, bandit, workers=workers, executor=executor)
+                results[name, instance], row = result, _summarise(row, result, c_star)
             rows.append(row)
     return Comparison(results, rows)
 
 
-def _check_labelled(name: str, entries: object, kind: type, example: str) -> None:
-    expected = f"{name} must be a dict such as {{'a label': {example}}}"
-    if not isinstance(entries, Mapping):
-        raise TypeError(f"{expected}, not {entries!r}")
+def _check_labelled(name: str, entries: Mapping[str, object], kind: type, example: str) -> None:
+    of_type(name, entries, Mapping, f"a dict such as {{'a label': {example}}}")
     if not entries:
-        raise ValueError(f"{expected}, but it is empty")
+        raise ValueError(f"{name} must hold at least one entry, such as 'a label': {example}")
     for label, entry in entries.items():
-        if not isinstance(entry, kind):
-            raise TypeError(f"{expected}, but {name}[{label!r}] is {entry!r}")
+        of_type(f"{name}[{label!r}]", entry, kind, f"one such as {example}")
 
 
 def _characteristic_time(bandit: Bandit) -> float:
@@ -232,15 +223,11 @@ def _characteristic_time(bandit: Bandit) -> float:
 
 def _summarise(row: Row, runs: Runs, c_star: float) -> Row:
     """Fill in `row` from its runs. The error rate's interval is Clopper and Pearson's."""
-    from scipy.stats import binomtest
-
     pulls, delta = runs.stopping_time, row.delta
     q10, median, q90 = np.quantile(pulls, [0.1, 0.5, 0.9]).tolist()
-    # kl(δ, 1 − δ), written so that it survives 1 − δ rounding to 1.
-    kl = (1 - 2 * delta) * math.log((1 - delta) / delta)
     applies = delta < 0.5 and row.epsilon == 0 and runs.recommendation.ndim == 1
-    lower_bound = c_star * kl if applies else math.nan
-    errors = binomtest(int(runs.errors.sum()), len(runs))
+    lower_bound = c_star * risk_kl(delta) if applies else math.nan
+    errors = scipy.stats.binomtest(int(runs.errors.sum()), len(runs))
     low, high = (math.nan, math.nan) if runs.replayed else errors.proportion_ci(0.95)
     variance = math.nan if runs.replayed or len(runs) == 1 else pulls.var(ddof=1)
     return row._replace(
@@ -260,17 +247,8 @@ def _summarise(row: Row, runs: Runs, c_star: float) -> Row:
     )
 
 
-_COLUMNS = [
-    "Algorithm",
-    "Proved",
-    "Mean pulls ± s.e.",
-    "10%",
-    "Median",
-    "90%",
-    "× bound",
-    "Wrong, % (95% CI)",
-    "Capped",
-]
+_COST, _QUANTILES = ["Algorithm", "Proved", "Mean pulls ± s.e."], ["10%", "Median", "90%"]
+_COLUMNS = [*_COST, *_QUANTILES, "× bound", "Wrong, % (95% CI)", "Capped"]
 _CAPPED = "Some runs reached max_pulls. They certify nothing, and the true cost is higher."
 _CUT_OFF = "≥ Some runs were cut off at a limit on the pulls, so the true cost is higher."
 
@@ -281,7 +259,7 @@ def _lines(groups: dict[str, list[Row]], at_least: str = "≥") -> list[list[str
         runs = max(row.runs for row in group)
         replayed = any(row.runs and math.isnan(row.error_low) for row in group)
         sample = " of one replayed sample" if replayed else ""
-        lines += [[Heading(f"{label} ({runs:,} run{'s' * (runs != 1)}{sample})")]]
+        lines += [[display.Heading(f"{label} ({display.counted(runs, 'run')}{sample})")]]
         lines += [_cells(row, f"{at_least} " if row.capped else "") for row in group]
     return lines
 
@@ -330,11 +308,15 @@ def _draw(groups: dict[str, list[Row]]) -> "Figure":
     for (label, group), (pulls, errors) in zip(groups.items(), axes, strict=True):
         for line, row in enumerate(group):
             _draw_row(pulls, errors, line, row)
-        pulls.set_title(short_label(label), loc="left", parse_math=False)
-        names = distinct_labels([row.algorithm for row in group])
+        pulls.set_title(display.short_label(label), loc="left", parse_math=False)
+        names = display.distinct_labels([row.algorithm for row in group])
         pulls.set_yticks(range(len(group)), names, parse_math=False)
         pulls.set_ylim(len(group) - 0.4, -0.6)
-        _log_axis(pulls)
+        pulls.set_xscale("log")
+        low, high = pulls.get_xlim()
+        padding = max(12 * low / high, 1) ** 0.5  # so there is a labelled tick, and never a crowd
+        pulls.set_xlim(low / padding, high * padding)
+        pulls.xaxis.set_minor_formatter("")
     axes[-1, 0].set_xlabel("pulls")
     axes[-1, 1].set_xlabel("wrong, % (95% CI)")
     entries = {
@@ -342,8 +324,7 @@ def _draw(groups: dict[str, list[Row]]) -> "Figure":
         for panel in axes.T.flat
         for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
     }
-    legend = figure.legend(entries.values(), entries, loc="outside upper center", ncols=3)
-    legend.set_frame_on(False)
+    figure.legend(entries.values(), entries, loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 
@@ -352,12 +333,8 @@ def _draw_row(pulls: "Axes", errors: "Axes", line: int, row: Row) -> None:
         pulls.text(0.01, line, "not run", va="center", transform=pulls.get_yaxis_transform())
         return
     kind = ("proved" if row.proved else "not proved") + (", capped" if row.capped else "")
-    point: dict[str, Any] = {
-        "marker": ">" if row.capped else "o",
-        "markerfacecolor": _INK if row.proved else "white",
-        "color": _INK,
-        "linestyle": "none",
-    }
+    point: dict[str, Any] = {"color": _INK, "linestyle": "none"}
+    point |= {"marker": ">" if row.capped else "o", "mfc": _INK if row.proved else "white"}
     limit: dict[str, Any] = {"color": "#CC3311", "linestyle": "none", "markersize": 9}
     pulls.plot([row.q10, row.q90], [line] * 2, color=_SPREAD, lw=4, label="10% to 90% of runs")
     pulls.errorbar(row.mean, line, xerr=2 * row.standard_error, fmt="none", color=_INK)
@@ -368,14 +345,3 @@ def _draw_row(pulls: "Axes", errors: "Axes", line: int, row: Row) -> None:
     errors.plot(100 * row.error_rate, line, **point)
     if row.delta > 0:
         errors.plot(100 * row.delta, line, marker="2", mew=1.5, label="δ", **limit)
-
-
-def _log_axis(axes: "Axes") -> None:
-    """At least a factor of ten wide, so that there is always a labelled tick and never a crowd."""
-    from matplotlib.ticker import NullFormatter
-
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    padding = max(12 * low / high, 1) ** 0.5
-    axes.set_xlim(low / padding, high * padding)
-    axes.xaxis.set_minor_formatter(NullFormatter())

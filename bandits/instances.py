@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, Integers, matrix, one_of, positive, same_order, vector
+from bandits import _checks as check
+from bandits._checks import Floats, Integers, filled, matrix, positive, same_order, vector
 from bandits._span import is_linear, shared_coordinates
 from bandits.rewards import Bernoulli, Bounded, Gaussian, RewardModel, reward_model
 
@@ -59,13 +60,15 @@ class Bandit:
         means: Floats,
         rewards: RewardModel,
         source: Source,
-        features: Floats | None = None,
+        features: ArrayLike | None = None,
     ) -> None:
         if means.size < 2:
             raise ValueError(f"{name} must describe at least two arms, not {means.size}")
         self.means = self.target_means = _frozen(means)
         self.rewards = rewards
-        self.features = None if features is None else _frozen(features)
+        self.features = (
+            None if features is None else _frozen(filled("features", features, means.size))
+        )
         self._source = source
         # Means closer than this differ only by rounding, as those of a sample in two orders do.
         self._rounding = 1e-14 * max(abs(means).max(), abs(source.values).max())
@@ -108,12 +111,8 @@ class GaussianBandit(Bandit):
         if isinstance(sigma, str) or not isinstance(sigma, Iterable):
             self.sigma = positive("sigma", sigma)
         else:
-            self.sigma = _frozen(vector("sigma", sigma))
-            if self.sigma.size != means.size or (self.sigma <= 0).any():
-                raise ValueError(
-                    f"sigma must be one positive number, or one for each of the {means.size} arms, "
-                    f"not {self.sigma}"
-                )
+            self.sigma = _frozen(vector("sigma", sigma, means.size))
+            positive("sigma", self.sigma.min(initial=1))
         source = Source(NORMAL, means, sigma=np.full(means.size, self.sigma))
         super().__init__("means", means, Gaussian(max(source.sigma, default=1)), source)
 
@@ -206,15 +205,10 @@ class LinearBandit(Bandit):
     ) -> None:
         same_order("features and theta", features, theta, columns=True)
         same_order("features and targets", features, targets, columns=True)
-        features = matrix("features", features)
-        self.theta = _frozen(vector("theta", theta))
+        features = filled("features", features)
+        self.theta = _frozen(vector("theta", theta, features.shape[1], "column of features"))
         self.sigma = positive("sigma", sigma)
-        self.noise = one_of("noise", noise, ("gaussian", "sign"))
-        if self.theta.size != features.shape[1] or self.theta.size == 0:
-            raise ValueError(
-                "theta must have one entry for each column of features, and at least one: "
-                f"theta has {self.theta.size}, and features has shape {features.shape}"
-            )
+        self.noise = check.one_of("noise", noise, ("gaussian", "sign"))
         # Not a matrix product, whose rounding may depend on the row: duplicates must tie exactly.
         means = (features * self.theta).sum(axis=1)
         rewards: RewardModel
@@ -229,18 +223,12 @@ class LinearBandit(Bandit):
             rewards, source = Gaussian(self.sigma), Source(NORMAL, means, sigma=sigmas)
         super().__init__("features", means, rewards, source, features)
         if targets is not None:
-            self._choose_among(matrix("targets", targets))
-
-    def _choose_among(self, targets: Floats) -> None:
-        if len(targets) < 2 or targets.shape[1] != self.theta.size:
-            raise ValueError(
-                f"targets must have at least two rows, and the {self.theta.size} columns of "
-                f"features, but its shape is {targets.shape}"
-            )
-        shared_coordinates(self.features, targets)  # which refuses targets that no pulls compare
-        self.targets = _frozen(targets)
-        self.target_means = _frozen((targets * self.theta).sum(axis=1))
-        self._rounding = 1e-14 * abs(self.target_means).max()
+            targets = matrix("targets", targets, each="feature", columns=self.theta.size)
+            check.integer("the number of targets", len(targets), minimum=2)
+            shared_coordinates(features, targets)  # which refuses targets that no pulls compare
+            self.targets = _frozen(targets)
+            self.target_means = _frozen((self.targets * self.theta).sum(axis=1))
+            self._rounding = 1e-14 * abs(self.target_means).max()
 
 
 class ReplayBandit(Bandit):
@@ -278,19 +266,13 @@ class ReplayBandit(Bandit):
     ) -> None:
         same_order("table and features", table, features)
         same_order("table and means", table, means)
-        table = matrix("table", table)
-        n_arms, length = table.shape
-        if length == 0:
-            raise ValueError("table must hold at least one reward for each arm")
-        rewards = reward_model(rewards)
-        table = rewards.in_range("table", table)
-        means = table.mean(axis=1) if means is None else vector("means", means)
-        features = None if features is None else matrix("features", features)
-        for name, array in (("means", means), ("features", features)):
-            if array is not None and len(array) != n_arms:
-                raise ValueError(f"{name} must describe the {n_arms} arms, not {len(array)}")
-        source = Source(REPLAY, table.ravel(), np.arange(n_arms + 1) * length)
-        super().__init__("table", means, rewards, source, features)
+        table = reward_model(rewards).in_range("table", filled("table", table))
+        means = table.mean(axis=1) if means is None else vector("means", means, len(table))
+        super().__init__("table", means, rewards, _replay(table), features)
+
+
+def _replay(table: Floats) -> Source:
+    return Source(REPLAY, table.ravel(), np.arange(len(table) + 1) * table.shape[1])
 
 
 class BenchmarkBandit(Bandit):
@@ -322,12 +304,9 @@ class BenchmarkBandit(Bandit):
 
     def __init__(self, scores: ArrayLike, *, low: float = 0, high: float = 1) -> None:
         rewards = Bounded(low, high)
-        scores = rewards.in_range("scores", matrix("scores", scores))
-        n_arms, self.n_items = scores.shape
-        if self.n_items == 0:
-            raise ValueError("scores must hold at least one item")
-        source = Source(REPLAY, scores.ravel(), np.arange(n_arms + 1) * self.n_items)
-        super().__init__("scores", scores.mean(axis=1), rewards, source)
+        scores = rewards.in_range("scores", filled("scores", scores))
+        self.n_items = scores.shape[1]
+        super().__init__("scores", scores.mean(axis=1), rewards, _replay(scores))
 
 
 def _frozen(array: Floats) -> Floats:
@@ -381,29 +360,20 @@ class CustomBandit(Bandit):
         rewards: RewardModel,
         features: ArrayLike | None = None,
     ) -> None:
-        if not callable(draw):
-            raise TypeError(f"draw must be a function draw(arm, size, rng), not {draw!r}")
+        check.of_type("draw", draw, Callable, "a function draw(arm, size, rng)")
         same_order("means and features", means, features)
         rewards = reward_model(rewards)
         means = rewards.in_range("means", vector("means", means))
-        features = None if features is None else matrix("features", features)
-        if features is not None and (len(features) != means.size or not features.size):
-            raise ValueError(
-                f"features must have a row for each of the {means.size} arms, and a column, but "
-                f"its shape is {features.shape}"
-            )
-        source = Source(CUSTOM, means, draw=partial(_checked_draw, draw, rewards))
+        source = Source(CUSTOM, means, draw=partial(checked_draw, draw, rewards))
         super().__init__("means", means, rewards, source, features)
         self.theta = None
-        if features is not None and is_linear(features, means):
-            self.theta = np.linalg.pinv(features) @ means
+        if self.features is not None and is_linear(self.features, means):
+            self.theta = np.linalg.pinv(self.features) @ means
 
 
-def _checked_draw(draw: Draw, model: RewardModel, arm: int, size: int, rng: Generator) -> Floats:
+def checked_draw(draw: Draw, model: RewardModel, arm: int, size: int, rng: Generator) -> Floats:
     name = f"draw({arm}, {size}, rng)"
-    rewards = vector(name, draw(arm, size, rng))
-    if rewards.size != size:
-        raise ValueError(f"{name} must give {size} rewards, not {rewards.size}")
+    rewards = vector(name, draw(arm, size, rng), size, "pull")
     if model.binary and (others := rewards[rewards * (1 - rewards) != 0]).size:
         raise ValueError(f"{name} must hold only 0 and 1 under Bernoulli(), but holds {others[0]}")
     return model.in_range(name, rewards)

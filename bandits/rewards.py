@@ -1,12 +1,10 @@
-"""Reward models: what a learner may know about the rewards, the means aside."""
+"""Reward models: what a learner may know about the rewards, the means aside; and the goal."""
 
 import math
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
-import numpy as np
-
-from bandits._checks import Floats, Integers, finite, positive
+from bandits._checks import Floats, finite, non_negative, of_type, one_of, positive, probability
 
 
 class RewardModel:
@@ -148,13 +146,10 @@ class Median(RewardModel):
     in_words = "any numbers"
 
 
-def reward_model(rewards: object, *, on_items: bool = False) -> RewardModel:
+def reward_model(rewards: RewardModel, *, on_items: bool = False) -> RewardModel:
     """Check the argument `rewards`. Only a race on shared items can use the median."""
-    if not isinstance(rewards, RewardModel):
-        raise TypeError(
-            "rewards must be Bernoulli(), Bounded(low, high), Gaussian(sigma) or Median(), "
-            f"not {rewards!r}"
-        )
+    models = "Bernoulli(), Bounded(low, high), Gaussian(sigma) or Median()"
+    of_type("rewards", rewards, RewardModel, models)
     if isinstance(rewards, Median) and not on_items:
         raise ValueError(
             "Median() compares arms item by item, so it needs an Experiment with items=, a list or "
@@ -163,18 +158,20 @@ def reward_model(rewards: object, *, on_items: bool = False) -> RewardModel:
     return rewards
 
 
-# Whether the results are noisier than the learner was told.
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """What a user knows of real results, and wants certified."""
 
-_FALSE_ALARM = 1e-9  # at one look, for fixed counts; so small that many looks leave it small
+    rewards: RewardModel
+    delta: float
+    epsilon: float
+    direction: str
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "delta", probability("delta", self.delta))
+        object.__setattr__(self, "epsilon", non_negative("epsilon", self.epsilon))
+        one_of("direction", self.direction, ("maximize", "minimize"))
 
-def excess_spread(counts: Integers, deviations: Floats, rewards: RewardModel) -> float | None:
-    """The standard deviation within groups of results, if it refutes the stated σ."""
-    known = (counts > 1) & np.isfinite(deviations)
-    if not isinstance(rewards, Gaussian) or rewards.noise_bound is None or not known.any():
-        return None
-    freedom, level = float((counts[known] - 1).sum()), -math.log(_FALSE_ALARM)
-    # The tail of χ², which holds for sub-Gaussian noise too (Hsu, Kakade and Zhang, 2012).
-    most = freedom + 2 * math.sqrt(freedom * level) + 2 * level
-    spread = deviations[known].sum()
-    return math.sqrt(spread / freedom) if spread > most * rewards.noise_bound**2 else None
+    @property
+    def maximize(self) -> bool:
+        return self.direction == "maximize"

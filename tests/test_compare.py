@@ -155,9 +155,9 @@ def test_the_plot_puts_each_number_on_its_line():
     ("arguments", "error", "message"),
     [
         ({"algorithms": list(PROVED.values())}, TypeError, "algorithms must be a dict"),
-        ({"algorithms": {"a": TrackAndStop}}, TypeError, r"algorithms\['a'\] is"),
-        ({"bandits": {}}, ValueError, "bandits must be a dict.*empty"),
-        ({"bandits": {"b": [1, 0]}}, TypeError, r"bandits\['b'\] is"),
+        ({"algorithms": {"a": TrackAndStop}}, TypeError, r"algorithms\['a'\] must be"),
+        ({"bandits": {}}, ValueError, "bandits must hold at least one"),
+        ({"bandits": {"b": [1, 0]}}, TypeError, r"bandits\['b'\] must be"),
         ({"runs": 0}, ValueError, "runs must be"),
         ({"max_pulls": 1}, ValueError, "max_pulls must be"),
     ],

@@ -41,7 +41,10 @@ from bandits.core.drawing import draw_sums
         (lambda: LinearBandit(np.eye(2), [1, 0], noise="t"), "noise must be one of"),
         (lambda: ReplayBandit([[2], [0]], rewards=Bernoulli()), "table must lie in"),
         (lambda: ReplayBandit([[1], [0]], rewards=Bernoulli), "rewards must be"),
-        (lambda: ReplayBandit([[1], [0]], rewards=Bernoulli(), means=[1]), "means must describe"),
+        (
+            lambda: ReplayBandit([[1], [0]], rewards=Bernoulli(), means=[1]),
+            "means must have one entry for each arm",
+        ),
         (lambda: Bounded(1, 1), "low must be below high"),
         (lambda: Bounded(0, np.inf), "high must be finite"),
         (lambda: Gaussian("known"), "sigma must be a positive number or 'unknown'"),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from bandits import Bernoulli, Experiment, Median, analyze
-from bandits._read import check_items, check_names, checked_reward
+from bandits._read import check_names, checked_reward
 
 GOAL = {"rewards": Bernoulli(), "delta": 0.05}
 KINDS = [dict, pd.DataFrame, pl.DataFrame, pa.table]
@@ -80,10 +80,10 @@ print(analyze(table, rewards=Bernoulli(), delta=0.05).intervals)
     assert output.strip() == str(analyze(COUNTS, **GOAL).intervals)
 
 
-@pytest.mark.parametrize("check", [check_names, check_items])
-def test_a_name_that_could_not_be_saved_is_refused(check):
+@pytest.mark.parametrize("kind", ["arms", "items"])
+def test_a_name_that_could_not_be_saved_is_refused(kind):
     with pytest.raises(ValueError, match=r"'caf\\udce9' holds a lone surrogate"):
-        check(["tea", b"caf\xe9".decode(errors="surrogateescape")])
+        check_names(kind, ["tea", b"caf\xe9".decode(errors="surrogateescape")])
 
 
 def test_a_huge_score_under_the_median_is_advised_to_be_infinite():

@@ -57,5 +57,5 @@ def test_the_uniform_regret_of_two_arms():
 
 @pytest.mark.parametrize("sigma", [[1], [1, 2, 3], [1, 0], [1, np.inf], [[1, 2]], []])
 def test_bad_sigmas_are_named(sigma):
-    with pytest.raises(ValueError, match="sigma must be"):
+    with pytest.raises(ValueError, match=r"^sigma must (be|have one entry for each arm)"):
         GaussianBandit([0, 1], sigma=sigma)

@@ -128,10 +128,13 @@ class Struct:
             if not hasattr(Struct, name):
                 let_kernels_call(cls, name, method)
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, length: int | None = None, /, **values: Any) -> None:
+        """With a `length`, each one-dimensional array that is not given is so many zeros."""
         words, parts = np.zeros(_WORDS * len(self._fields), np.int64), {}
         initial, nested = [], []
         for name, kind, role, word, default in self._fields.values():
+            if length is not None and getattr(kind, "ndim", 0) == 1:
+                default = np.zeros(length)
             if (value := values.pop(name, default)) is None:
                 raise TypeError(f"{type(self).__name__} needs a value for {name}")
             if isinstance(kind, types.Array):

@@ -9,13 +9,8 @@ from bandits._checks import Floats, Integers
 from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases
 from bandits.core.state import Problem
 from bandits.rewards import RewardModel
-from bandits.theory.schedules import (
-    Phase,
-    checked_budget,
-    halving_schedule,
-    rejects_schedule,
-    uniform_counts,
-)
+from bandits.theory.elimination import Phase, halving_schedule, rejects_schedule
+from bandits.theory.regret import checked_budget, uniform_counts
 
 
 class FixedBudget(PhasedAlgorithm):

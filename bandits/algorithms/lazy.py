@@ -7,13 +7,13 @@ import numpy as np
 from bandits._checks import Floats, Integers, Matrix
 from bandits._jit import Cache, Constant, RunState, Stream, Struct, kernel
 from bandits._span import COPY_DISTANCE
-from bandits.algorithms.strategy import Strategy, stopping_rule
+from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.algorithms.tracking import track
-from bandits.core.protocol import Sampler, SamplingRule, StoppingRule
+from bandits.core.protocol import Sampler, StoppingRule
 from bandits.core.state import Problem, State, first_argmax
 from bandits.stopping.linear import whiten
 from bandits.theory.designs import reweight
-from bandits.theory.least_squares import diagonalise, fitted_means
+from bandits.theory.least_squares import diagonalise, fitted_means, spanning_arms
 
 DESIGN_ROUNDS = 200
 _LEAST_GAP = 1e-9  # in units of the noise; it stands in for a tie
@@ -57,38 +57,25 @@ class LazyTrackAndStop(Strategy):
     def __init__(
         self, *, delta: float, epsilon: float = 0, stopping: str | StoppingRule = "linear-mixture"
     ) -> None:
-        rule = stopping_rule(stopping, delta=delta, epsilon=epsilon)
-        super().__init__(LazySampling(epsilon=rule.epsilon), rule)
+        sampling = Sampling(self._sampler, linear=True)
+        super().__init__(sampling, stopping, delta=delta, epsilon=epsilon)
 
-
-class LazySampling(SamplingRule):
-    """The sampling rule of `LazyTrackAndStop`."""
-
-    linear = True
-
-    def __init__(self, *, epsilon: float = 0) -> None:
-        self.epsilon = epsilon
-
-    def prepare(self, problem: Problem) -> Sampler:
-        from scipy.linalg import qr
-
-        arms = whiten(problem.features_for(LazyTrackAndStop.label))
+    def _sampler(self, problem: Problem) -> Sampler:
+        arms = whiten(problem.features_for(self.label))
         n_arms, rank = arms.shape
-        basis = qr(arms.T, mode="r", pivoting=True)[1][:rank]
+        basis = spanning_arms(arms)
         plan = _LazyDesign(
+            n_arms,
             arms=arms,
-            sigma=problem.sigma_for(LazyTrackAndStop.label),
+            sigma=problem.sigma_for(self.label),
             epsilon=self.epsilon,
             basis=basis,
             # A little less than their least eigenvalue, so that rounding decides no tie.
             floor=0.999 * np.linalg.eigvalsh(arms[basis].T @ arms[basis])[0],
             weights=np.full(n_arms, 1 / n_arms),
-            owed=np.zeros(n_arms),
             next_design=rank,
         )
-        sampler = Sampler(_choose, plan)
-        sampler.needs_every_arm = False
-        return sampler
+        return Sampler(_choose, plan, every_arm=False)
 
 
 class _LazyDesign(Struct):

@@ -1,14 +1,12 @@
 """Top-two sampling for arms with features."""
 
-import numpy as np
-
 from bandits._checks import Integers, Matrix
 from bandits._jit import Cache, Constant, RunState, Stream, Struct, inner, kernel
-from bandits.algorithms.strategy import Strategy, stopping_rule
+from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.algorithms.tracking import RatioTable, ratio_table
-from bandits.core.protocol import ASSIST, Sampler, SamplingRule, StoppingRule
+from bandits.core.protocol import ASSIST, Sampler, StoppingRule
 from bandits.core.state import NO_ARM, Problem, State, random_argmax
-from bandits.stopping.linear import features_and_noise, weakest_rival, whiten
+from bandits.stopping.linear import weakest_rival, whiten
 from bandits.theory.least_squares import diagonalise, fitted_means
 
 
@@ -42,36 +40,19 @@ class LinearTopTwo(Strategy):
     """
 
     label = "Linear top-two"
+    keep_pair_for = 0.01  # the share by which the trials grow before another pair is chosen
 
     def __init__(
         self, *, delta: float, epsilon: float = 0, stopping: str | StoppingRule = "linear-mixture"
     ) -> None:
-        rule = stopping_rule(stopping, delta=delta, epsilon=epsilon)
-        super().__init__(LinearTopTwoSampling(epsilon=rule.epsilon), rule)
+        sampling = Sampling(self._sampler, linear=True)
+        super().__init__(sampling, stopping, delta=delta, epsilon=epsilon)
 
-
-class LinearTopTwoSampling(SamplingRule):
-    """The sampling rule of `LinearTopTwo`. Pending trials count as information on its way.
-
-    A pair is kept until the trials have grown by the share `keep_pair_for`.
-    """
-
-    linear = True
-
-    def __init__(self, *, epsilon: float = 0, keep_pair_for: float = 0.01) -> None:
-        self.epsilon, self.keep_pair_for = epsilon, keep_pair_for
-
-    def prepare(self, problem: Problem) -> Sampler:
-        features, sigma = features_and_noise(problem)
-        ratios, fill = ratio_table(arms := whiten(features))
-        pair = _Pair(
-            arms=arms,
-            sigma=sigma,
-            epsilon=self.epsilon,
-            keep_for=self.keep_pair_for,
-            ratios=ratios,
-            trials=np.zeros(len(arms)),
-        )
+    def _sampler(self, problem: Problem) -> Sampler:
+        arms, sigma = whiten(problem.features_for(self.label)), problem.sigma_for(self.label)
+        ratios, fill = ratio_table(arms)
+        options = {"epsilon": self.epsilon, "keep_for": self.keep_pair_for}
+        pair = _Pair(len(arms), arms=arms, sigma=sigma, ratios=ratios, **options)
         return Sampler(_choose, pair, assist=fill)
 
 
@@ -90,6 +71,7 @@ class _Pair(Struct):
 
 @kernel
 def _choose(state: State, pair: _Pair, rng: Stream) -> int:
+    """Pending trials count as information on its way."""
     total = state.t
     for k in range(state.pending.size):
         total += state.pending[k]

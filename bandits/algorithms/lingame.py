@@ -7,9 +7,9 @@ import numpy as np
 from bandits._checks import Floats, Integers, Matrix, positive
 from bandits._jit import Cache, Constant, RunState, Stream, Struct, kernel
 from bandits._span import COPY_DISTANCE, span_coordinates
-from bandits.algorithms.strategy import Strategy, stopping_rule
+from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.algorithms.tracking import track
-from bandits.core.protocol import Sampler, SamplingRule, StoppingRule
+from bandits.core.protocol import Sampler, StoppingRule
 from bandits.core.state import NO_ARM, Problem, State, first_argmax
 from bandits.stopping.linear import ridge_threshold, whiten
 from bandits.theory.least_squares import combine, forms, gram, invert, products
@@ -66,37 +66,24 @@ class LinGame(Strategy):
         stopping: str | StoppingRule = "linear-mixture",
         norm_bound: float | None = None,
     ) -> None:
-        rule = stopping_rule(stopping, delta=delta, epsilon=epsilon)
-        super().__init__(GameSampling(epsilon=rule.epsilon, norm_bound=norm_bound), rule)
+        self._bound = None if norm_bound is None else positive("norm_bound", norm_bound)
+        sampling = Sampling(self._sampler, linear=True)
+        super().__init__(sampling, stopping, delta=delta, epsilon=epsilon)
 
-
-class GameSampling(SamplingRule):
-    """The sampling rule of `LinGame`."""
-
-    linear = True
-
-    def __init__(self, *, epsilon: float = 0, norm_bound: float | None = None) -> None:
-        self.epsilon = epsilon
-        self.norm_bound = None if norm_bound is None else positive("norm_bound", norm_bound)
-
-    def prepare(self, problem: Problem) -> Sampler:
+    def _sampler(self, problem: Problem) -> Sampler:
         features, sigma = problem.features_for("LinGame"), problem.sigma_for("LinGame")
         arms, settings = whiten(features), {"ridge": 1.0}
-        if self.norm_bound is not None:
-            longest, bound = np.linalg.norm(features, axis=1).max(), self.norm_bound / sigma
+        if self._bound is not None:
+            longest, bound = np.linalg.norm(features, axis=1).max(), self._bound / sigma
             ridge = 2 * (1 + math.log(len(arms))) * len(arms) * longest**2 + bound**2
             arms, bias = span_coordinates(features) / longest, bound * math.sqrt(ridge / 2)
-            settings = {
-                "ridge": ridge / longest**2,
-                "bias": bias,
-                "cap": 2 * (longest * bound) ** 2,
-            }
+            cap = 2 * (longest * bound) ** 2
+            settings = {"ridge": ridge / longest**2, "bias": bias, "cap": cap}
         n_arms, rank = arms.shape
         rows = min(n_arms, _MOST_GAINS // n_arms)
-        learners = _Learners(
-            leaders=np.full(rows, NO_ARM), gains=np.zeros((rows, n_arms)), gaps=np.zeros(rows)
-        )
+        learners = _Learners(rows, leaders=np.full(rows, NO_ARM), gains=np.zeros((rows, n_arms)))
         game = _Game(
+            n_arms,
             arms=arms.T,
             sigma=sigma,
             epsilon=self.epsilon / sigma,
@@ -105,7 +92,6 @@ class GameSampling(SamplingRule):
             **settings,
             **dict.fromkeys(["design", "inverse", "planned"], np.zeros((rank, rank))),
             **dict.fromkeys(["theta", "direction"], np.zeros(rank)),
-            **dict.fromkeys(_PER_ARM, np.zeros(n_arms)),
         )
         return Sampler(_choose, game)
 
@@ -136,9 +122,6 @@ def _soft_maximum(gains: Floats, rate: float, weights: Floats) -> float:
     for k in range(gains.size):
         weights[k] /= total
     return largest + math.log(total) / rate
-
-
-_PER_ARM = ["counted", "means", "weights", "variances", "shifts", "scratch", "owed"]
 
 
 class _Game(Struct):

@@ -5,24 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from bandits._checks import Floats, Integers, Matrix, one_of, positive
+from bandits._checks import Floats, Integers, Matrix, of_type, one_of, positive
 from bandits._jit import Cache, Constant, RunState, Stream, Struct, inner, kernel
 from bandits._span import balanced_coordinates, span_coordinates
-from bandits.algorithms.strategy import Strategy
+from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.algorithms.tracking import RatioTable, ratio_table
-from bandits.core.protocol import (
-    ASSIST,
-    CONTINUE,
-    Sampler,
-    SamplingRule,
-    Stopper,
-    StoppingRule,
-    Verdict,
-    check_norm_bound,
-)
+from bandits.core import protocol
+from bandits.core.protocol import ASSIST, CONTINUE, Sampler, Stopper, Verdict
 from bandits.core.state import NO_ARM, Problem, State, first_argmax, random_argmax
-from bandits.instances import Bandit
-from bandits.rewards import RewardModel
 from bandits.theory.least_squares import combine, products
 
 
@@ -133,12 +123,6 @@ class Ridge(Struct):
                 solved[c, k] -= of_last_arm * weighted[k]
                 z[k] += feature * solved[c, k]
         self.repeated, self.weight, self.step = arm, 0.0, 0.0
-
-
-def new_ridge(features: Floats, regularization: float) -> Ridge:
-    rows = ["means", "variances", "leverages", "influences", "scratch"]
-    zeros = dict.fromkeys(rows, np.zeros(len(features)))
-    return Ridge(features=features.T, regularization=regularization, solved=0 * features.T, **zeros)
 
 
 @inner
@@ -290,7 +274,7 @@ def _look_again(state: State, direction: Direction, updated: bool, repeated: boo
         direction.measure_slack()
 
 
-class GapStopping(StoppingRule):
+class GapStopping(protocol.SubGaussian, protocol.StoppingRule):
     """Stop when B(t), the highest upper bound on a rival's lead, is at most ε.
 
     The bound for rival j is (x_j − x_i)ᵀθ̂ + C_t ‖x_j − x_i‖ in the norm of A⁻¹, where i is the
@@ -309,6 +293,7 @@ class GapStopping(StoppingRule):
     """
 
     name, linear = "gap", True
+    norm_bound: float
 
     def __init__(
         self,
@@ -324,49 +309,31 @@ class GapStopping(StoppingRule):
         self.regularization = positive("regularization", regularization)
         self.norm_bound = positive("norm_bound", norm_bound)
         self.noise_bound = None if noise_bound is None else positive("noise_bound", noise_bound)
-        if not isinstance(union_bound, bool | np.bool_):
-            raise TypeError(f"union_bound must be True or False, not {union_bound!r}")
+        of_type("union_bound", union_bound, bool | np.bool_, "True or False")
         self.union_bound = bool(union_bound)
 
-    def proved(self, rewards: RewardModel) -> bool:
-        if rewards.noise_bound is None:
-            return False
-        return self.noise_bound is None or self.noise_bound >= rewards.noise_bound
-
-    def check(self, bandit: Bandit) -> None:
-        check_norm_bound(bandit, self.norm_bound)
-
-    def prepare(self, problem: Problem, direction: Direction | None = None) -> Stopper:
-        """A sampler that reads the same results may share its `direction`."""
-        return Stopper(_check, direction or self.direction(problem))
+    def prepare(self, problem: Problem) -> Stopper:
+        return Stopper(_check, self.direction(problem))
 
     def direction(self, problem: Problem) -> Direction:
-        noise_bound = self.noise_bound or problem.rewards.noise_bound
-        if noise_bound is None:
-            raise ValueError("noise_bound must be given when the rewards' sigma is unknown")
-        n_events = problem.n_arms**2 if self.union_bound else 1
-        arms = span_coordinates(features := features_of(problem))
+        noise_bound, features = self._noise(problem), problem.features_for("LinGapE")
+        # Beyond these a variance could round to 0 or to infinity, and hide a rival.
+        if (largest := np.abs(features).max(initial=0)) and not 1e-100 < largest < 1e100:
+            raise ValueError(f"features must be of a size between 1e-100 and 1e100, not {largest}")
+        arms, n_events = span_coordinates(features), problem.n_arms**2 if self.union_bound else 1
         # A feature below another's rounding error is lost, which matters if it can move a mean.
-        lost = 1e-16 * np.abs(features).max() * self.norm_bound
+        lost = 1e-16 * largest * self.norm_bound
         if lost > 1e-9 * noise_bound and arms.shape[1] < balanced_coordinates(features).shape[1]:
             raise ValueError("features differ so much in size that one is lost: use like units")
         # Outside the arms' span A is λI, which changes neither a width nor det(A/λ).
+        ridge = self.regularization
         return Direction(
-            ridge=new_ridge(arms, self.regularization),
+            ridge=Ridge(len(arms), features=arms.T, solved=0 * arms.T, regularization=ridge),
             epsilon=self.epsilon,
             log_level=math.log(n_events) - math.log(self.delta),
             noise_bound=noise_bound,
-            bias=math.sqrt(self.regularization) * self.norm_bound,
+            bias=math.sqrt(ridge) * self.norm_bound,
         )
-
-
-def features_of(problem: Problem) -> Floats:
-    features = problem.features_for("LinGapE")
-    # Beyond these a variance could round to 0 or to infinity, and hide a rival.
-    largest = np.abs(features).max(initial=0)
-    if largest > 0 and not 1e-100 < largest < 1e100:
-        raise ValueError(f"features must be of a size between 1e-100 and 1e100, not {largest}")
-    return features
 
 
 @kernel
@@ -443,7 +410,6 @@ class LinGapE(Strategy):
     array([1])
     """
 
-    sampling: "GapSampling"
     stopping: GapStopping
 
     def __init__(
@@ -465,29 +431,20 @@ class LinGapE(Strategy):
             noise_bound=noise_bound,
             union_bound=union_bound,
         )
-        super().__init__(GapSampling(stopping, rule), stopping)
+        super().__init__(Sampling(self._sampler, linear=True), stopping)
+        self.rule = one_of("rule", rule, ("ratio", "greedy"))
         self.label = "LinGapE" if rule == "ratio" else "LinGapE (greedy)"
 
     def prepare(self, problem: Problem) -> tuple[Sampler, Stopper]:
         """Both rules read one estimate, which is brought up to date only once."""
         direction = self.stopping.direction(problem)
-        return self.sampling.prepare(problem, direction), self.stopping.prepare(problem, direction)
+        return self._sampler(problem, direction), Stopper(_check, direction)
 
-
-class GapSampling(SamplingRule):
-    """LinGapE's sampling rule. It picks the rival by the confidence bounds of `bounds`."""
-
-    linear = True
-
-    def __init__(self, bounds: GapStopping, rule: str) -> None:
-        self.bounds = bounds
-        self.rule = one_of("rule", rule, ("ratio", "greedy"))
-
-    def prepare(self, problem: Problem, direction: Direction | None = None) -> Sampler:
-        direction = direction or self.bounds.direction(problem)
+    def _sampler(self, problem: Problem, direction: Direction | None = None) -> Sampler:
+        direction = direction or self.stopping.direction(problem)
         if self.rule == "greedy":
             return Sampler(_choose_greedily, direction)
-        ratios, fill = ratio_table(features_of(problem))
+        ratios, fill = ratio_table(problem.features_for(self.label))
         return Sampler(_choose_by_ratio, _Streak(direction=direction, ratios=ratios), assist=fill)
 
 

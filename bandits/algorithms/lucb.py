@@ -2,14 +2,11 @@
 
 import math
 
-import numpy as np
-
 from bandits._checks import Floats, Integers
 from bandits._jit import Cache, Constant, RunState, Stream, Struct, kernel
-from bandits.algorithms.strategy import Strategy
-from bandits.core.protocol import CONTINUE, Sampler, SamplingRule, Stopper, StoppingRule, Verdict
+from bandits.algorithms.strategy import Sampling, Strategy
+from bandits.core.protocol import CONTINUE, Sampler, Stopper, StoppingRule, SubGaussian, Verdict
 from bandits.core.state import NO_ARM, Problem, State, any_equal, leader, random_argmax
-from bandits.rewards import RewardModel
 
 
 class LUCB(Strategy):
@@ -37,30 +34,17 @@ class LUCB(Strategy):
     label = "LUCB"
 
     def __init__(self, *, delta: float, epsilon: float = 0) -> None:
-        stopping = LUCBStopping(delta=delta, epsilon=epsilon)
-        super().__init__(LUCBSampling(stopping.delta), stopping)
+        super().__init__(Sampling(self._sampler), LUCBStopping(delta=delta, epsilon=epsilon))
 
-
-class LUCBSampling(SamplingRule):
-    """Pull the leader, and then the rival that had the highest upper bound at level `delta`.
-
-    It can leave a poor arm alone for ever, so a stopping rule other than its own may never stop.
-    """
-
-    def __init__(self, delta: float) -> None:
-        self.delta = delta
-
-    def prepare(self, problem: Problem) -> Sampler:
+    def _sampler(self, problem: Problem) -> Sampler:
+        """It can leave a poor arm alone for ever, so another stopping rule may never stop."""
         return Sampler(_choose, _bounds(problem, self.delta))
 
 
-class LUCBStopping(StoppingRule):
+class LUCBStopping(SubGaussian, StoppingRule):
     """Stop when the leader's lower bound, plus ε, is above every other arm's upper bound."""
 
     name = "lucb"
-
-    def proved(self, rewards: RewardModel) -> bool:
-        return rewards.noise_bound is not None
 
     def prepare(self, problem: Problem) -> Stopper:
         return Stopper(_check, _bounds(problem, self.delta, self.epsilon))
@@ -84,8 +68,8 @@ class _Bounds(Struct):
 
 def _bounds(problem: Problem, delta: float, epsilon: float = 0) -> _Bounds:
     log_odds = math.log(2 * problem.n_arms) - math.log(delta)
-    zeros = dict.fromkeys(["radii", "counts", "upper"], np.zeros(problem.n_arms))
-    return _Bounds(sigma=problem.sigma_for("LUCB"), log_odds=log_odds, epsilon=epsilon, **zeros)
+    sigma = problem.sigma_for("LUCB")
+    return _Bounds(problem.n_arms, sigma=sigma, log_odds=log_odds, epsilon=epsilon)
 
 
 @kernel

@@ -4,16 +4,14 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from bandits._checks import Floats, Integers, non_negative, probability
+from bandits._checks import Booleans, Floats, Integers
 from bandits._jit import kernel
 from bandits._span import COPY_DISTANCE, check_size, shared_coordinates
-from bandits.algorithms.xy import MOST_PULLS
-from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases
+from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases, SubGaussian
 from bandits.core.state import Problem
-from bandits.rewards import RewardModel
 from bandits.theory.designs import EVEN_PART, QUICK_TOLERANCE, differences, minimax_design, reweight
 from bandits.theory.least_squares import design_coordinates, squared_distance
 
@@ -21,7 +19,7 @@ MOST_TARGETS, MOST_WORK = 20_000, 5 * 10**6  # a round of `reweight` costs K d²
 _NEW_PAIRS, _FEW_TARGETS = 64, 50
 
 
-class RAGE(PhasedAlgorithm):
+class RAGE(SubGaussian, PhasedAlgorithm):
     """Find the best arm, or the best target, of a linear bandit in phases of growing precision.
 
     Phase t pulls a design for the differences of the survivors, until each of their confidence
@@ -54,15 +52,7 @@ class RAGE(PhasedAlgorithm):
     array([0, 0, 0])
     """
 
-    delta: float
     label, linear, takes_targets = "RAGE", True, True
-
-    def __init__(self, *, delta: float, epsilon: float = 0) -> None:
-        self.delta = probability("delta", delta)
-        self.epsilon = non_negative("epsilon", epsilon)
-
-    def proved(self, rewards: RewardModel) -> bool:
-        return rewards.noise_bound is not None
 
     def prepare(self, problem: Problem) -> PhasedRun:
         sigma = problem.sigma_for("RAGE")
@@ -84,7 +74,7 @@ class RAGE(PhasedAlgorithm):
             times: list[int] = []
             n_active: list[int] = []
             stopped = len(active) == 1
-            while not stopped and (room := min(max_pulls, MOST_PULLS) - int(total.sum())) > 0:
+            while not stopped and (room := max_pulls - int(total.sum())) > 0:
                 t = len(times) + 1
                 level = math.log(2 * t**2 * len(targets)) - math.log(self.delta)
                 weights, rho = design(tuple(active.tolist()))
@@ -145,18 +135,14 @@ def sparsify(arms: Floats, weights: Floats) -> Floats:
     So many suffice by Carathéodory's theorem, and rounding up then costs at most that many pulls.
     The active-set method of non-negative least squares never uses more arms than it has equations.
     """
-    from scipy.optimize import nnls
-
     first, second = np.triu_indices(arms.shape[1])
     if len(arms) <= len(first) + 1:
         return weights
-    points = design_coordinates(
-        arms, weights, arms
-    )  # in which Λ = I, so that every direction counts alike
+    points = design_coordinates(arms, weights, arms)  # there Λ = I, so all directions count alike
     moments = np.vstack([(points[:, first] * points[:, second]).T, np.ones(len(arms))])
     sizes = np.linalg.norm(moments, axis=0)
-    shares = nnls(moments / sizes, moments @ weights, maxiter=30 * len(arms))[0] / sizes
-    return shares / shares.sum()
+    scaled, _ = scipy.optimize.nnls(moments / sizes, moments @ weights, maxiter=30 * len(arms))
+    return scaled / sizes / (scaled / sizes).sum()
 
 
 @kernel
@@ -174,7 +160,7 @@ def farthest(points: Floats) -> tuple[Floats, Integers]:
 
 
 @kernel
-def _beaten(points: Floats, means: Floats, radius: float) -> NDArray[np.bool_]:
+def _beaten(points: Floats, means: Floats, radius: float) -> Booleans:
     """For each row, whether another beats it by more than `radius` times their distance."""
     beaten = np.zeros(len(points), np.bool_)
     for a in range(len(points)):

@@ -1,17 +1,16 @@
 """The reduction from cumulative to simple regret, and two policies for it: UCB and MOSS."""
 
 import math
+from collections.abc import Callable
 
-import numpy as np
-
-from bandits._checks import Floats, Integers, integer
+from bandits._checks import Floats, Integers, integer, of_type
 from bandits._jit import Cache, Constant, Stream, Struct, kernel
 from bandits.algorithms.strategy import Strategy
 from bandits.core.own_rule import Rule
 from bandits.core.protocol import CONTINUE, Sampler, SamplingRule, Stopper, StoppingRule, Verdict
 from bandits.core.state import Problem, State, random_argmax
 from bandits.rewards import RewardModel
-from bandits.theory.schedules import checked_budget
+from bandits.theory.regret import checked_budget
 
 
 class UCB(SamplingRule):
@@ -29,8 +28,7 @@ class UCB(SamplingRule):
     """
 
     def prepare(self, problem: Problem) -> Sampler:
-        indices = _UcbIndices(sigma=problem.sigma_for("UCB"), values=np.zeros(problem.n_arms))
-        return Sampler(_choose_ucb, indices)
+        return Sampler(_choose_ucb, _UcbIndices(problem.n_arms, sigma=problem.sigma_for("UCB")))
 
     def __repr__(self) -> str:
         return "UCB()"
@@ -106,8 +104,8 @@ class MOSS(SamplingRule):
     def prepare(self, problem: Problem) -> Sampler:
         if self.horizon is None:
             raise ValueError("horizon must be given to MOSS when it is used outside a Reduction")
-        sigma, nodes = problem.sigma_for("MOSS"), np.zeros(2 * problem.n_arms)
-        share, indices = self.horizon / problem.n_arms, Tournament(largest=nodes, ties=nodes)
+        sigma, share = problem.sigma_for("MOSS"), self.horizon / problem.n_arms
+        indices = Tournament(2 * problem.n_arms)
         return Sampler(_choose_moss, _MossIndices(sigma=sigma, fair_share=share, indices=indices))
 
     def __repr__(self) -> str:
@@ -159,10 +157,8 @@ class Reduction(Strategy):
     label = "Reduction"
 
     def __init__(self, policy: SamplingRule | Rule, *, budget: int) -> None:
-        if isinstance(policy, type) or not (isinstance(policy, SamplingRule) or callable(policy)):
-            raise TypeError(
-                f"policy must be MOSS(), UCB() or a function rule(state, rng), not {policy!r}"
-            )
+        wanted = "MOSS(), UCB() or a function rule(state, rng)"
+        of_type("policy", policy, (SamplingRule, Callable), wanted)
         self.budget = checked_budget(budget)
         if isinstance(policy, MOSS) and policy.horizon is None:
             policy = MOSS(horizon=self.budget)
@@ -178,7 +174,6 @@ class Lottery(StoppingRule):
 
     def __init__(self, budget: int) -> None:
         self.budget = budget
-        self.delta, self.epsilon = None, 0.0  # type: ignore[assignment]
 
     def proved(self, rewards: RewardModel) -> bool:
         """The identity between the two regrets holds for all rewards. No answer is certified."""

@@ -1,11 +1,12 @@
 """A sampling rule joined to a stopping rule."""
 
 import warnings
+from collections.abc import Callable
 
-from bandits._checks import one_of
+from bandits._checks import of_type, one_of
 from bandits.core.own_rule import Decision, OwnStopping, PlainRule, Rule
-from bandits.core.protocol import SamplingRule, SequentialAlgorithm, StoppingRule
-from bandits.instances import Bandit
+from bandits.core.protocol import Sampler, SamplingRule, SequentialAlgorithm, StoppingRule
+from bandits.core.state import Problem
 from bandits.rewards import RewardModel
 from bandits.stopping import likelihood_ratio, linear, mixture
 
@@ -65,18 +66,13 @@ class Strategy(SequentialAlgorithm):
         delta: float | None = None,
         epsilon: float | None = None,
     ) -> None:
-        if isinstance(sampling, SamplingRule):
-            self.sampling = sampling
-        elif callable(sampling) and not isinstance(sampling, type):
-            self.sampling = PlainRule(sampling)
-        else:
-            raise TypeError(
-                "sampling must be a function rule(state, rng) -> int or an algorithm's .sampling, "
-                f"not {sampling!r}"
-            )
-        self.stopping = stopping_rule(stopping, delta=delta, epsilon=epsilon)
+        wanted = "a function rule(state, rng) -> int or an algorithm's .sampling"
+        of_type("sampling", sampling, (SamplingRule, Callable), wanted)
+        self.sampling = sampling if isinstance(sampling, SamplingRule) else PlainRule(sampling)
+        self.stopping = stopping_rule(stopping, delta, epsilon)
         self.delta, self.epsilon = self.stopping.delta, self.stopping.epsilon
-        self.linear = self.stopping.linear
+        self.linear, self.norm_bound = self.stopping.linear, self.stopping.norm_bound
+        self.is_plain_python = self.sampling.is_plain_python or self.stopping.is_plain_python
         if self.sampling.linear and not self.stopping.linear:
             warnings.warn(
                 f"stopping={self.stopping.name!r} ignores the features, so it may never stop: a "
@@ -89,15 +85,19 @@ class Strategy(SequentialAlgorithm):
         """Whether the stopping rule is proved sound for such rewards, whatever the sampler."""
         return self.stopping.proved(rewards)
 
-    def check(self, bandit: Bandit) -> None:
-        self.stopping.check(bandit)
+
+class Sampling(SamplingRule):
+    """The sampling rule of a named algorithm, which one of that algorithm's methods prepares."""
+
+    def __init__(self, prepare: Callable[[Problem], Sampler], *, linear: bool = False) -> None:
+        self._prepare, self.linear = prepare, linear
+
+    def prepare(self, problem: Problem) -> Sampler:
+        return self._prepare(problem)
 
 
 def stopping_rule(
-    stopping: StoppingRule | str | Decision,
-    *,
-    delta: float | None = None,
-    epsilon: float | None = None,
+    stopping: StoppingRule | str | Decision, delta: float | None, epsilon: float | None = None
 ) -> StoppingRule:
     """The rule for a name or a function, or the given one if `delta` and `epsilon` agree."""
     if isinstance(stopping, StoppingRule):

@@ -2,11 +2,9 @@
 
 import math
 
-import numpy as np
-
 from bandits._checks import Floats
 from bandits._jit import Cache, Constant, Stream, Struct, inner, kernel
-from bandits.algorithms.strategy import Strategy, stopping_rule
+from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.core.protocol import NoMemory, Sampler, SamplingRule, StoppingRule
 from bandits.core.state import Problem, State, random_argmax
 from bandits.theory.divergence import bernoulli_pair
@@ -47,27 +45,18 @@ class TopTwo(Strategy):
     def __init__(
         self, *, delta: float, epsilon: float = 0, stopping: str | StoppingRule = "mixture"
     ) -> None:
-        rule = stopping_rule(stopping, delta=delta, epsilon=epsilon)
-        super().__init__(TopTwoSampling(epsilon=rule.epsilon), rule)
+        super().__init__(Sampling(self._sampler), stopping, delta=delta, epsilon=epsilon)
 
-
-class TopTwoSampling(SamplingRule):
-    """The sampling rule of `TopTwo`, which aims to certify an arm within `epsilon` of the best."""
-
-    def __init__(self, *, epsilon: float = 0) -> None:
-        self.epsilon = epsilon
-
-    def prepare(self, problem: Problem) -> Sampler:
-        rewards, zeros = problem.rewards, np.zeros(problem.n_arms)
-        arrays = dict.fromkeys(["danger", "shares", "sizes", "log_sizes"], zeros)
-        shared = {"epsilon": self.epsilon, **arrays}
+    def _sampler(self, problem: Problem) -> Sampler:
+        rewards, n_arms, epsilon = problem.rewards, problem.n_arms, self.epsilon
         if rewards.binary:
-            return Sampler(_choose, _Binary(**shared))
+            return Sampler(_choose, _Binary(n_arms, epsilon=epsilon))
         if rewards.bounded:
-            return Sampler(_choose, _InRange(low=rewards.low, high=rewards.high, **shared))
-        if rewards.noise_bound is None:
-            return Sampler(_choose, _UnknownSigma(**shared))
-        return Sampler(_choose, _KnownSigma(variance=rewards.noise_bound**2, **shared))
+            low, high = rewards.low, rewards.high
+            return Sampler(_choose, _InRange(n_arms, epsilon=epsilon, low=low, high=high))
+        if (sigma := rewards.noise_bound) is None:
+            return Sampler(_choose, _UnknownSigma(n_arms, epsilon=epsilon))
+        return Sampler(_choose, _KnownSigma(n_arms, epsilon=epsilon, variance=sigma**2))
 
 
 class _Rivals(Struct):

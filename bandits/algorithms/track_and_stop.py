@@ -4,18 +4,13 @@ import math
 
 import numpy as np
 
-from bandits._checks import Floats, Integers, Matrix, one_of
+from bandits._checks import Floats, Matrix, one_of
 from bandits._jit import Cache, Constant, Stream, Struct, inner, kernel
-from bandits.algorithms.strategy import Strategy, stopping_rule
-from bandits.core.protocol import Sampler, SamplingRule, Stopper, StoppingRule
+from bandits.algorithms.strategy import Sampling, Strategy, stopping_rule
+from bandits.core.protocol import Sampler, Stopper, StoppingRule
 from bandits.core.state import NO_ARM, Problem, State
 from bandits.rewards import RewardModel
-from bandits.theory.characteristic_time import (
-    bernoulli_ratios,
-    gaussian_moments,
-    gaussian_ratios,
-    newton_step,
-)
+from bandits.theory import characteristic_time as optimum
 
 _DEFAULTS = "union", "garivier-kaufmann", "mixture"  # the first that is proved is taken
 
@@ -55,7 +50,20 @@ class TrackAndStop(Strategy):
         forced_exploration: str = "sqrt",
     ) -> None:
         rule = _DefaultStopping(delta=delta) if stopping is None else stopping
-        super().__init__(Tracking(forced_exploration), rule, delta=delta)
+        super().__init__(Sampling(self._sampler), rule, delta=delta)
+        allowed = ("sqrt", "garivier-kaufmann")
+        self.forced_exploration = one_of("forced_exploration", forced_exploration, allowed)
+
+    def _sampler(self, problem: Problem) -> Sampler:
+        """Bounded rewards are tracked as Bernoulli ones, and unknown variances as equal ones."""
+        n_arms, rewards = problem.n_arms, problem.rewards
+        published = self.forced_exploration == "garivier-kaufmann"
+        shared = {"offset": published * n_arms / 2, "strict": published}
+        if not rewards.bounded:
+            return Sampler(_track_gaussian, _GaussianTracker(n_arms, **shared))
+        shared |= {"origin": rewards.origin, "unit": rewards.unit}
+        tracker = _BernoulliTracker(n_arms, scratch=np.zeros((2, n_arms)), **shared)
+        return Sampler(_track_bernoulli, tracker)
 
 
 class _DefaultStopping(StoppingRule):
@@ -65,26 +73,8 @@ class _DefaultStopping(StoppingRule):
         return True
 
     def prepare(self, problem: Problem) -> Stopper:
-        rules = (stopping_rule(name, delta=self.delta) for name in _DEFAULTS)
+        rules = (stopping_rule(name, self.delta) for name in _DEFAULTS)
         return next(rule for rule in rules if rule.proved(problem.rewards)).prepare(problem)
-
-
-class Tracking(SamplingRule):
-    """Bounded rewards are tracked as Bernoulli ones, and unknown variances as equal ones."""
-
-    def __init__(self, forced_exploration: str) -> None:
-        allowed = ("sqrt", "garivier-kaufmann")
-        self.forced_exploration = one_of("forced_exploration", forced_exploration, allowed)
-
-    def prepare(self, problem: Problem) -> Sampler:
-        n_arms, rewards = problem.n_arms, problem.rewards
-        published, zeros = self.forced_exploration == "garivier-kaufmann", np.zeros(n_arms)
-        shared = {"offset": published * n_arms / 2, "strict": published, "ratios": zeros}
-        if not rewards.bounded:
-            return Sampler(_track_gaussian, _GaussianTracker(**shared))
-        shared |= {"means": zeros, "scratch": np.zeros((2, n_arms))}
-        tracker = _BernoulliTracker(origin=rewards.origin, unit=rewards.unit, **shared)
-        return Sampler(_track_bernoulli, tracker)
 
 
 class _Tracker(Struct):
@@ -101,7 +91,7 @@ class _Tracker(Struct):
     def forced(self, state: State) -> bool:
         """Whether some arm has too few pulls. Counts only grow, so an old minimum often says no."""
         if self.too_few(self.least_count, state.t):
-            self.least_count = state.counts[_least_pulled(state.counts)]
+            self.least_count = state.counts.min()
         return self.too_few(self.least_count, state.t)
 
 
@@ -113,11 +103,11 @@ class _GaussianTracker(_Tracker):
 def _track_gaussian(state: State, tracker: _GaussianTracker, rng: Stream) -> int:
     a, gap = _lead(state.means)
     if tracker.forced(state) or gap**2 == 0:
-        return _least_pulled(state.counts)
+        return int(state.counts.argmin())
     arm = _settled_early(state, tracker, a, gap)
     if arm != NO_ARM:
         return arm
-    gaussian_ratios(state.means, a, gap, tracker.ratios)
+    optimum.gaussian_ratios(state.means, a, gap, tracker.ratios)
     return _most_behind(state, tracker.ratios, tracker.ratios.sum())[0]
 
 
@@ -130,8 +120,8 @@ def _settled_early(state: State, tracker: _GaussianTracker, a: int, gap: float) 
     """
     x, error = tracker.ratios, math.inf
     while error > 1e-8:
-        total, squares, cubes = gaussian_moments(state.means, a, gap, tracker.root, x)
-        tracker.root = newton_step(tracker.root, squares, cubes)
+        total, squares, cubes = optimum.gaussian_moments(state.means, a, gap, tracker.root, x)
+        tracker.root = optimum.newton_step(tracker.root, squares, cubes)
         error, step = abs(squares - 1), (squares - 1) / (2 * (squares + cubes))
         total = 1 + total - step * (total + squares)
         arm, margin = _most_behind(state, x, total, step)
@@ -155,13 +145,13 @@ def _track_bernoulli(state: State, tracker: _BernoulliTracker, rng: Stream) -> i
         means[k] = min(max((state.means[k] - tracker.origin) / tracker.unit, 0.0), 1.0)
     a, gap = _lead(means)
     if tracker.forced(state) or gap == 0:
-        return _least_pulled(state.counts)
+        return int(state.counts.argmin())
     if tracker.solved_for != a:
-        gaussian_ratios(means, a, gap, x)
-    solved = bernoulli_ratios(means, a, x, tracker.scratch)
+        optimum.gaussian_ratios(means, a, gap, x)
+    solved = optimum.bernoulli_ratios(means, a, x, tracker.scratch)
     tracker.solved_for = a if solved else NO_ARM
     # It fails only when rounding hides the lead, which then counts as shared.
-    return _most_behind(state, x, x.sum())[0] if solved else _least_pulled(state.counts)
+    return _most_behind(state, x, x.sum())[0] if solved else int(state.counts.argmin())
 
 
 @inner
@@ -173,15 +163,6 @@ def _lead(means: Floats) -> tuple[int, float]:
         if means[k] > first:
             a, first = k, means[k]
     return a, first - second
-
-
-@inner
-def _least_pulled(counts: Integers) -> int:
-    arm, least = 0, counts[0]
-    for k in range(1, counts.size):
-        if counts[k] < least:
-            arm, least = k, counts[k]
-    return arm
 
 
 @inner

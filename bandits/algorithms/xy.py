@@ -5,26 +5,20 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 
 from bandits._checks import Floats, Integers, one_of, positive, probability
-from bandits._jit import kernel
+from bandits._jit import inner, kernel
 from bandits._span import COPY_DISTANCE, balanced_coordinates, check_size
-from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases
+from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases, SubGaussian
 from bandits.core.state import Problem, first_argmax
 from bandits.rewards import RewardModel
-from bandits.theory.designs import (
-    MOST_COMPARED,
-    TOLERANCE,
-    oracle_complexity,
-    oracle_directions,
-    xy_design,
-)
+from bandits.theory import designs
 from bandits.theory.least_squares import design_coordinates, fitted_means, squared_distance
 from bandits.theory.rounding import round_design
 from bandits.theory.widths import squared_norms, static_radius
 
-MOST_PULLS = 2**53  # beyond this a float cannot count
 _BLOCK = 256  # checkpoints that are drawn and tested together
 _CACHE_BYTES = 2**27
 
@@ -32,40 +26,35 @@ Active = tuple[int, ...]
 Block = tuple[Integers, Integers, Floats]  # for each checkpoint: the total, the counts, the arms
 
 
-class XYAlgorithm(PhasedAlgorithm):
+class XYAlgorithm(SubGaussian, PhasedAlgorithm):
     """An algorithm that fixes its pulls before it sees their rewards, as the static bound needs."""
 
-    delta: float
-    linear, most_arms = True, MOST_COMPARED
+    linear, most_arms = True, designs.MOST_COMPARED
 
     def __init__(self, *, delta: float, noise_bound: float | None = None) -> None:
-        self.delta = probability("delta", delta)
+        super().__init__(delta=delta)
         self.noise_bound = None if noise_bound is None else positive("noise_bound", noise_bound)
-
-    def proved(self, rewards: RewardModel) -> bool:
-        """True unless the model gives no sub-Gaussian constant, or `noise_bound` is below it."""
-        needed = rewards.noise_bound
-        return needed is not None and (self.noise_bound is None or self.noise_bound >= needed)
 
     def _arms_and_noise(self, problem: Problem) -> tuple[Floats, float]:
         features = check_size(problem.features_for(self.label), self.label, self.most_arms)
-        noise = self.noise_bound or problem.rewards.noise_bound
-        if noise is None:
-            raise ValueError(f"noise_bound must be given to {self.label} when sigma is unknown")
-        return balanced_coordinates(features), noise
+        return balanced_coordinates(features), self._noise(problem)
 
 
 def xy_weights(features: Floats, candidates: tuple[int, ...] | None = None) -> Floats:
     """The XY design. For over 12 arms, one within 1% of the optimum, which is far cheaper."""
-    tolerance = TOLERANCE if len(features) <= 12 else 0.01
-    return xy_design(features, candidates, tolerance=tolerance).weights
+    tolerance = designs.TOLERANCE if len(features) <= 12 else 0.01
+    return designs.xy_design(features, candidates, tolerance=tolerance).weights
 
 
 def copy_labels(arms: Floats) -> Integers:
     """Equal labels for arms that are equal up to rounding, and so cannot be told apart."""
-    from scipy.spatial.distance import cdist
+    return (scipy.spatial.distance.cdist(arms, arms) <= COPY_DISTANCE).argmax(axis=1)
 
-    return (cdist(arms, arms) <= COPY_DISTANCE).argmax(axis=1)
+
+@inner
+def means_of(points: Floats, sums: Floats) -> Floats:
+    """The fitted means, from the arms in `design_coordinates`."""
+    return fitted_means(np.ones(points.shape[1]), points, sums)
 
 
 def random_leader(means: Floats, rng: Generator) -> int:
@@ -117,8 +106,7 @@ class XYStatic(XYAlgorithm):
         labels = copy_labels(arms)
         block_after = _schedule(np.asarray(problem.features).tobytes(), len(arms))
 
-        def run(rng: Generator, max_pulls: int) -> Phases:
-            cap = min(max_pulls, MOST_PULLS)
+        def run(rng: Generator, cap: int) -> Phases:
             counts, sums = np.zeros(len(arms), np.int64), np.zeros(len(arms))
             path = []
             while True:
@@ -134,7 +122,7 @@ class XYStatic(XYAlgorithm):
                 if passed.any() or times[last] == cap:
                     break
             times, statistic, radius = map(np.concatenate, zip(*path, strict=True))
-            means = fitted_means(np.ones(arms.shape[1]), points[last], sums)
+            means = means_of(points[last], sums)
             answer = random_leader(means, rng)
             return Outcome(answer, counts.copy(), bool(passed.any()), (times, statistic, radius))
 
@@ -168,12 +156,11 @@ def _checkpoints(pulls: int, cap: int) -> Integers:
 @kernel
 def _least_separation(points: Floats, sums: Floats, labels: Integers) -> Floats:
     """At each checkpoint, the least (μ̂_a − μ̂_b) / ‖x_a − x_b‖ over the leader's rivals b."""
-    n_checkpoints, n_arms, rank = points.shape
-    statistic, ones = np.full(n_checkpoints, np.inf), np.ones(rank)
-    for n in range(n_checkpoints):
-        means = fitted_means(ones, points[n], sums[n])
+    statistic = np.full(len(points), np.inf)
+    for n in range(len(points)):
+        means = means_of(points[n], sums[n])
         a = first_argmax(means)
-        for b in range(n_arms):
+        for b in range(labels.size):
             if labels[b] != labels[a]:
                 variance = squared_distance(points[n], a, b)
                 statistic[n] = min(statistic[n], (means[a] - means[b]) / np.sqrt(variance))
@@ -235,8 +222,6 @@ class XYAdaptive(XYAlgorithm):
         return super().proved(rewards) and self.alpha <= 0.99
 
     def prepare(self, problem: Problem) -> PhasedRun:
-        from scipy.spatial.distance import cdist, pdist
-
         arms, noise = self._arms_and_noise(problem)
         (n_arms, rank), labels = arms.shape, copy_labels(arms)
         permanent, everyone = self.eliminate == "permanent", tuple(range(n_arms))
@@ -248,7 +233,8 @@ class XYAdaptive(XYAlgorithm):
 
             def uncertainty(pulls: int) -> float:
                 points = design_coordinates(arms, round_design(weights, pulls))[list(active)]
-                return pdist(points, "sqeuclidean").max() / (pulls if permanent else 1)
+                variance = scipy.spatial.distance.pdist(points, "sqeuclidean").max()
+                return variance / pulls if permanent else variance
 
             length = least_pulls(uncertainty, target, n_arms + 1, cap)
             return weights, length, uncertainty(min(length, cap))
@@ -256,13 +242,13 @@ class XYAdaptive(XYAlgorithm):
         def survivors(judged: Active, counts: Integers, sums: Floats) -> Active:
             """The arms among `judged` that none of them beats by more than the width."""
             points, k = design_coordinates(arms, counts), np.array(judged)
-            means = fitted_means(np.ones(rank), points, sums)[k]
+            means = means_of(points, sums)[k]
             radius = static_radius(counts.sum(), n_arms**2, self.delta, noise_bound=noise)
-            beats = means[:, None] - means > radius * cdist(points[k], points[k])
+            widths = radius * scipy.spatial.distance.cdist(points[k], points[k])
+            beats = means[:, None] - means > widths
             return tuple(k[~(beats & (labels[k, None] != labels[k])).any(axis=0)].tolist())
 
-        def run(rng: Generator, max_pulls: int) -> Phases:
-            cap = min(max_pulls, MOST_PULLS)
+        def run(rng: Generator, cap: int) -> Phases:
             total, total_sums = np.zeros(n_arms, np.int64), np.zeros(n_arms)
             active, uncertainty = everyone, 1 / (rank * (rank + 1) + 1) if permanent else 1.0
             times, n_active, stopped = [], [], False
@@ -277,10 +263,8 @@ class XYAdaptive(XYAlgorithm):
                 times.append(total.sum())
                 n_active.append(len(set(labels[list(active)])))
             # If the run stopped, the active arms are copies of one; if not, all rewards may vote.
-            means = fitted_means(np.ones(rank), design_coordinates(arms, total), total_sums)[
-                list(active)
-            ]
-            trace = np.array(times), np.array(n_active, float), np.ones(len(times))
+            means = means_of(design_coordinates(arms, total), total_sums)[list(active)]
+            trace = times, np.array(n_active, float), np.ones(len(times))
             return Outcome(active[random_leader(means, rng)], total, stopped, trace)
 
         return run
@@ -324,8 +308,8 @@ class XYOracle(XYAlgorithm):
         arms, noise = self._arms_and_noise(problem)
         if problem.truth is None:
             raise ValueError("XY-oracle must be given the true bandit, as only `simulate` can do")
-        weights = oracle_complexity(problem.truth).weights
-        directions = oracle_directions(arms, problem.truth.gaps)
+        weights = designs.oracle_complexity(problem.truth).weights
+        directions = designs.oracle_directions(arms, problem.truth.gaps)
 
         def variance(pulls: int) -> float:
             if directions is None:
@@ -341,12 +325,9 @@ class XYOracle(XYAlgorithm):
                 previous, pulls = pulls, least_pulls(variance, 1 / radius**2, pulls, cap)
             return pulls
 
-        def run(rng: Generator, max_pulls: int) -> Phases:
-            cap = min(max_pulls, MOST_PULLS)
+        def run(rng: Generator, cap: int) -> Phases:
             counts = round_design(weights, min(stopping_time(cap), cap))
-            means = fitted_means(
-                np.ones(arms.shape[1]), design_coordinates(arms, counts), (yield counts)
-            )
+            means = means_of(design_coordinates(arms, counts), (yield counts))
             return Outcome(random_leader(means, rng), counts, stopping_time(cap) <= cap)
 
         return run

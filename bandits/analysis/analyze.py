@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bandits._checks import Floats, non_negative, one_of, positive, probability
+from bandits._checks import Floats, positive
 from bandits._read import ArmName, Table, finder, listed
-from bandits.analysis.findings import Findings, Goal
+from bandits.analysis.findings import Findings
 from bandits.analysis.report import Report
 from bandits.analysis.table import read_tallies
-from bandits.rewards import RewardModel, reward_model
+from bandits.rewards import Goal, RewardModel, reward_model
 
 _UNIT_HEADERS = (
     r"(user|visitor|customer|subject|participant|player)(name|no|key)?|u?uid|email|cookie|"
@@ -142,13 +142,11 @@ def analyze(
     names = {"period": period, "arm": arm, "count": count, "total": total, "squares": squares}
     names = {role: name for role, name in names.items() if name is not None}
     advice = {role: f"Name the right one with {role}={_OTHERWISE.get(role, '')}" for role in names}
-    maximize = one_of("direction", direction, ("maximize", "minimize")) == "maximize"
-    goal = Goal(rewards, probability("delta", delta), non_negative("epsilon", epsilon), maximize)
-    columns = Table(table, names, advice)
+    goal, columns = Goal(rewards, delta, epsilon, direction), Table(table, names, advice)
     _refuse_repeated_units(columns, unit)
     tallies = read_tallies(columns, rewards, cumulative)
-    place = None if control is None else _place("control is", control, tallies.arms)
-    return Report(Findings(tallies, goal, place, _planned_shares(split, tallies.arms)))
+    reference = None if control is None else _number("control is", control, tallies.arms)
+    return Report(Findings(tallies, goal, reference, _planned_shares(split, tallies.arms)))
 
 
 def _refuse_repeated_units(table: Table, unit: Hashable | None) -> None:
@@ -164,10 +162,10 @@ def _refuse_repeated_units(table: Table, unit: Hashable | None) -> None:
         )
 
 
-def _place(what: str, name: ArmName, arms: tuple[ArmName, ...]) -> int:
-    if (place := finder(arms)(name)) < 0:
+def _number(what: str, name: ArmName, arms: tuple[ArmName, ...]) -> int:
+    if (number := finder(arms)(name)) < 0:
         raise ValueError(f"{what} {name!r}, but no row has that arm; the arms are {listed(arms)}")
-    return place
+    return number
 
 
 def _planned_shares(split: Any, arms: tuple[ArmName, ...]) -> Floats | None:
@@ -177,7 +175,7 @@ def _planned_shares(split: Any, arms: tuple[ArmName, ...]) -> Floats | None:
         raise TypeError(f"split must be a dict from each arm to its share, not {split!r}")
     shares = np.zeros(len(arms))
     for name, share in split.items():
-        shares[_place("split has", name, arms)] = positive("a share in split", share)
+        shares[_number("split has", name, arms)] = positive("a share in split", share)
     if not shares.all():
         raise ValueError(f"split has no share for {arms[shares.argmin()]!r}")
     return shares / shares.sum()

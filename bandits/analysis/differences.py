@@ -16,6 +16,7 @@ from bandits.algorithms.race import duels
 from bandits.algorithms.race.duels import Tally
 from bandits.analysis.table import Tallies
 from bandits.rewards import RewardModel
+from bandits.stopping.bets import largest_margin
 
 # Where a duel begins afresh: at every period at first, and then a tenth further each time.
 _STARTS = np.unique(np.floor(10 * 1.1 ** np.arange(100)).astype(int)) - 10
@@ -82,7 +83,7 @@ class Duel:
         promise = (gains / (self._stakes[tried] + self._opening[3])).max(axis=1)
         while len(periods):  # each solution rules out most of the other periods
             best = tried[promise.argmax()]
-            margin = duels.largest_margin(partial(self.log_wealth, periods=best), level, 1e-15)
+            margin = largest_margin(partial(self.log_wealth, periods=best), level, rtol=1e-15)
             known = max(known, margin)
             wealths = self.log_wealth(max(known, -1e150), periods)
             ahead = (wealths > level) & (periods != best)

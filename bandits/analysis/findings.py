@@ -6,27 +6,20 @@ better.
 
 import math
 from functools import cache, cached_property, partial
-from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from bandits._checks import Floats, Integers
 from bandits.algorithms.race import steering
 from bandits.algorithms.race.evidence import Round
 from bandits.analysis.differences import Difference, Differences, OneLook
 from bandits.analysis.table import Tallies
-from bandits.rewards import RewardModel
+from bandits.rewards import Goal
 
 HOLDOUT = 0.1
 _FRONT = 4  # the leading arms, whose wealths against an arm are added up
 _SPLIT_RISK = 1e-3
-
-
-class Goal(NamedTuple):
-    rewards: RewardModel
-    delta: float
-    epsilon: float
-    maximize: bool
 
 
 class Findings:
@@ -46,12 +39,12 @@ class Findings:
         against_control = at_risk(goal.delta / (2 * (n_arms - 1)))
         self.comparisons = any_pair if control is None else against_control
         self._estimates = steering.ArmEstimates(n_arms, bounded=goal.rewards.bounded)
-        self.left_after: dict[int, int] = {}  # for each arm that is out, the periods that it took
+        self.out_after: dict[int, int] = {}  # for each arm that is out, the periods that it took
         # With a control the intervals may certify too, which takes half of the risk.
         self._race(at_risk(goal.delta / (n_arms - 1)) if control is None else against_control)
-        self.survivors = [k for k in self._by_gain().tolist() if k not in self.left_after]
+        self.survivors = [k for k in self._by_gain().tolist() if k not in self.out_after]
         self.broken_after = None if plan is None else _split_breaks(tallies.counts, plan)
-        self.comeback = next((k for k in self.left_after if self._comes_back(k, any_pair)), None)
+        self.comeback = next((k for k in self.out_after if self._comes_back(k, any_pair)), None)
         self.refuted = self.comeback is not None or self.broken_after is not None
 
     def _by_gain(self) -> Integers:
@@ -83,19 +76,19 @@ class Findings:
             for b in rivals[(gaps > needed).any(axis=0)].tolist():
                 against = np.logaddexp.reduce([wealth(a, b, j) for a in front.tolist()])
                 is_in[b] = against < duels.level
-            left = is_in[rivals]
-            if (gaps[0] + epsilon / self.goal.rewards.unit > needed[0])[left].all() and all(
-                wealth(front[0], b, j, at_epsilon=True) >= duels.level for b in rivals[left]
+            remain = is_in[rivals]
+            if (gaps[0] + epsilon / self.goal.rewards.unit > needed[0])[remain].all() and all(
+                wealth(front[0], b, j, at_epsilon=True) >= duels.level for b in rivals[remain]
             ):
                 is_in[rivals] = False
-            self.left_after |= dict.fromkeys(rivals[~is_in[rivals]].tolist(), j + 1)
+            self.out_after |= dict.fromkeys(rivals[~is_in[rivals]].tolist(), j + 1)
 
     def _comes_back(self, arm: int, duels: Differences) -> bool:
         """Whether the arm has beaten every survivor since it was ruled out, so none is the best.
 
         To beat the leader would not be enough: until it is certified, it may be a poor arm.
         """
-        after, pairs = self.left_after[arm], ((arm, k)[:: self.sign] for k in self.survivors)
+        after, pairs = self.out_after[arm], ((arm, k)[:: self.sign] for k in self.survivors)
         return bool(self.tallies.counts[after:, arm].any()) and all(
             duels.ever_beats(a, b, self.goal.epsilon, after) for a, b in pairs
         )
@@ -103,7 +96,7 @@ class Findings:
     @cached_property
     def _order(self) -> list[int]:
         """The race's survivors and then the others, each from the best down, and strays last."""
-        out = {} if self.refuted else self.left_after
+        out = {} if self.refuted else self.out_after
         return sorted(self._by_gain().tolist(), key=lambda k: (k in out, self.is_stray[k]))
 
     @property
@@ -185,9 +178,9 @@ class Findings:
         if gaps.size and not (self.refuted or np.isnan(gaps).any()):
             leader, rivals = contenders[:1].repeat(gaps.size), contenders[1:]
             hardness = steering.hardness_of(gaps, estimates.gap_variances(leader, rivals))
-            shares = steering.arm_shares(len(arms), leader, rivals, hardness)
-            if self.goal.epsilon:
-                shares = (needs := steering.tie_needs(len(arms), leader, rivals)) / needs.sum()
+            needs = steering.arm_needs(len(arms), leader, rivals, hardness / hardness.max())
+            needs = steering.tie_needs(len(arms), leader, rivals) if self.goal.epsilon else needs
+            shares = needs / needs.sum()
         # Without a holdout, the intervals would stop narrowing and no alarm could ring.
         held = arms == self.control
         if len(contenders) == 1 and self.control in (None, contenders[0]):
@@ -231,12 +224,13 @@ def _split_breaks(counts: Integers, plan: Floats) -> int | None:
     A mixture over other shares (Lindon and Malek, 2022) bets against the plan: with half its money
     on the periods so far, and 1/(j(j + 1)) of the other half on the j-th alone.
     """
-    from scipy.special import gammaln
+    prior = 100 * len(plan) * plan
+
+    def log_beta(shape: Floats) -> Floats:
+        return scipy.special.gammaln(shape).sum(axis=-1) - scipy.special.gammaln(shape.sum(axis=-1))
 
     def log_ratio(n: Integers) -> Floats:
-        prior = 100 * len(plan) * plan
-        of_arms = (gammaln(prior + n) - gammaln(prior) - n * np.log(plan)).sum(axis=1)
-        return of_arms - gammaln(prior.sum() + n.sum(axis=1)) + gammaln(prior.sum())
+        return log_beta(prior + n) - log_beta(prior) - n @ np.log(plan)
 
     j = np.arange(1, len(counts) + 1)
     wealth = np.maximum(log_ratio(counts.cumsum(axis=0)), log_ratio(counts) - np.log(j * (j + 1)))

@@ -3,15 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from bandits import _display as display
-from bandits._display import counted, distinct_labels
-from bandits._read import ArmName
+from bandits._display import counted, distinct_labels, rounded
 from bandits.analysis.findings import Findings
 
 if TYPE_CHECKING:
@@ -106,9 +105,8 @@ class Report:
             self.decision = "keep going"
         self.best = None if findings.best is None else names[findings.best]
         self.contenders = tuple(names[arm] for arm in findings.contenders)
-        self.intervals: dict[ArmName, tuple[float, float]] = {
-            names[arm]: (difference.low, difference.high)
-            for arm, difference in sorted(findings.differences.items())
+        self.intervals = {
+            names[k]: (x.low, x.high) for k, x in sorted(findings.differences.items())
         }
         self.next_split = dict(zip(names, findings.next_split.tolist(), strict=True))
 
@@ -192,7 +190,7 @@ class Report:
         elif (comeback := findings.comeback) is not None:
             yield (
                 f"Refuted: the arms have changed places. {self._named([comeback])} was ruled out "
-                f"after {self._period(findings.left_after[comeback])}, but has beaten "
+                f"after {self._period(findings.out_after[comeback])}, but has beaten "
                 f"{self._named(findings.survivors)} since."
             )
             yield "Nothing is certified. Find out what changed, and test again from there."
@@ -203,7 +201,7 @@ class Report:
         if findings.certified:
             moved = any(difference.is_astray for difference in findings.differences.values())
             n_periods = len(findings.tallies.periods)
-            took = n_periods if self.decision else max(findings.left_after.values())
+            took = n_periods if self.decision else max(findings.out_after.values())
             yield display.verdict_sentence(
                 self._named(findings.contenders),
                 after="one look" if self._is_one_look else self._period(took),
@@ -220,7 +218,7 @@ class Report:
         findings, control = self._findings, self._named([self._findings.reference])
         if self.decision == "switch":
             gain = self._amount(abs(findings.differences[arm].estimate))
-            least = self._amount(_two_digits(findings.gains[arm][0], ROUND_FLOOR))
+            least = self._amount(rounded(findings.gains[arm][0], 2, ROUND_FLOOR))
             return (
                 f"Switch to {self._named([arm])}: it beats the control, {control}, by about "
                 f"{gain}, and by at least {least}."
@@ -239,7 +237,7 @@ class Report:
         elif wait > 100 * len(findings.tallies.periods):
             yield "Keep going, though at this traffic no end is in sight."
         else:
-            more = counted(math.ceil(_two_digits(wait)), "more period")
+            more = counted(math.ceil(rounded(wait, 2)), "more period")
             yield f"Keep going: about {more} at this traffic, if the estimates hold."
         if all(x.precision for x in findings.differences.values()) and not findings.is_stray.any():
             yield (
@@ -249,7 +247,7 @@ class Report:
 
     @property
     def _most_gain(self) -> float:
-        return _two_digits(max(most for _, most in self._findings.gains.values()), ROUND_CEILING)
+        return rounded(max(most for _, most in self._findings.gains.values()), 2, ROUND_CEILING)
 
     def _notes(self) -> Iterator[str]:
         """What the reader should know about the table, from the gravest down."""
@@ -307,12 +305,11 @@ class Report:
         return f"period {period}" if isinstance(period, int | float) else _period_text(period)
 
     def _relative(self, difference: float) -> float:
-        return difference / (
-            abs(float(self._findings.averages[self._findings.reference])) or math.nan
-        )
+        average = float(self._findings.averages[self._findings.reference])
+        return difference / (abs(average) or math.nan)
 
     def _amount(self, gain: float) -> str:
-        figure, relative = f"{_two_digits(gain):,.15g}", self._relative(gain)
+        figure, relative = f"{rounded(gain, 2):,.15g}", self._relative(gain)
         return figure if math.isnan(relative) else f"{figure} ({relative:.1%})"
 
 
@@ -322,42 +319,40 @@ def _period_text(period: Any) -> str:
     return "all" if period is None else re.sub(midnight, "", display.one_line(period))
 
 
-def _two_digits(number: float, rounding: str = ROUND_HALF_EVEN) -> float:
-    return float(Context(2, rounding).create_decimal(str(number)))
-
-
 def _plot(findings: Findings, ax: "Axes | None") -> "Axes":
     import matplotlib.pyplot as plt
 
-    if ax is None:
-        _, ax = plt.subplots(figsize=(6.2, 4.0), layout="constrained")
+    ax = ax or plt.subplots(figsize=(6.2, 4.0), layout="constrained")[1]
     periods, labels = findings.tallies.periods, distinct_labels(findings.tallies.arms)
-    ends = np.unique(np.linspace(1, len(periods), _MOST_POINTS).round().astype(int))
+    ends = np.unique(np.linspace(1, len(periods), _MOST_POINTS).round().astype(int)).tolist()
     # In the order of their names, so that an arm keeps its colour as the table grows.
     arms = sorted(list(findings.differences)[:MOST_DRAWN])
-    paths = np.array(
-        [findings.comparisons.over_time(k, findings.reference, ends.tolist()) for k in arms]
-    )
-    bottom, top = _limits(paths[:, len(ends) // 8 :, :3])
+    paths = np.array([findings.comparisons.over_time(k, findings.reference, ends) for k in arms])
+    # Room for 0 and for all but the first intervals. One that reaches further runs to the edge.
+    shown = np.append(np.ma.masked_invalid(paths[:, len(ends) // 8 :, :3]).compressed(), 0)
+    padding = 0.06 * (np.ptp(shown) or 1)
+    bottom, top = shown.min() - padding, shown.max() + padding
     handles = []
-    for place, path in enumerate(paths):
+    for series, path in enumerate(paths):
         estimates, (lows, highs) = path[:, 0], path[:, 1:3].T.clip(bottom, top)
         if len(periods) <= _MOST_BARS:
-            x = ends + 0.6 * ((place + 0.5) / len(arms) - 0.5)
+            x = np.add(ends, 0.6 * ((series + 0.5) / len(arms) - 0.5))
             styles: Any = np.where(lows > highs, ":", "-").tolist()
-            ax.vlines(x, lows, highs, color=f"C{place}", lw=1.4, linestyles=styles)
-            handles += ax.plot(x, estimates, "osD^vP"[place], color=f"C{place}", markersize=3.5)
+            ax.vlines(x, lows, highs, color=f"C{series}", lw=1.4, linestyles=styles)
+            handles += ax.plot(x, estimates, "osD^vP"[series], color=f"C{series}", markersize=3.5)
         else:
-            x = ends
-            ax.fill_between(x, lows, highs, color=f"C{place}", alpha=0.2, lw=0)
-            handles += ax.plot(x, estimates, color=f"C{place}")
+            x = np.array(ends)
+            ax.fill_between(x, lows, highs, color=f"C{series}", alpha=0.2, lw=0)
+            handles += ax.plot(x, estimates, color=f"C{series}")
         if (crossed := lows > highs).any():
             ax.plot(x[crossed], estimates[crossed], "kx", markersize=7)
             ax.set_title("×: the bounds have crossed", loc="right")
     ax.axhline(0, color="#222222", lw=1)
     ax.set(xlim=(0.5, len(periods) + 0.5), ylim=(bottom, top), xlabel="period")
     ax.set_ylabel(f"difference from {labels[findings.reference]}", parse_math=False, usetex=False)
-    _name_periods(ax, periods)
+    names = [_period_text(period)[:25] for period in periods]
+    step = math.ceil(len(names) / max(50 // (max(map(len, names)) + 2), 1))
+    ax.set_xticks(range(1, len(names) + 1, step), names[::step], parse_math=False, usetex=False)
     omitted = len(findings.differences) - len(arms)
     legend = ax.legend(
         handles,
@@ -371,17 +366,3 @@ def _plot(findings: Findings, ax: "Axes | None") -> "Axes":
     for text in legend.get_texts():
         text.set(parse_math=False, usetex=False)
     return ax
-
-
-def _limits(values: np.ndarray) -> tuple[float, float]:
-    """Room for 0 and for `values`. An interval that reaches further runs to the edge."""
-    shown = np.append(values[np.isfinite(values)], 0)
-    padding = 0.06 * (np.ptp(shown) or 1)
-    return shown.min() - padding, shown.max() + padding
-
-
-def _name_periods(ax: "Axes", periods: list) -> None:
-    names = [_period_text(period)[:25] for period in periods]
-    room = max(50 // (max(map(len, names)) + 2), 1)
-    step = -(-len(names) // room)
-    ax.set_xticks(range(1, len(names) + 1, step), names[::step], parse_math=False, usetex=False)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bandits._checks import Floats, Integers
 from bandits._read import LARGEST_REWARD, ArmName, Table, check_names, folded, tidy
-from bandits.rewards import RewardModel, excess_spread
+from bandits.rewards import RewardModel
 
 MOST_ARMS = 500
 MOST_PERIODS = 20_000  # over two years of hours
@@ -18,6 +18,7 @@ MOST_CELLS = 2_000_000  # periods × arms
 LARGEST_COUNT = 10**12
 
 _PRINTED = 1e-3  # how much of a sum of squares may have been rounded off, in a file
+_FALSE_ALARM = 1e-9  # of the test of σ at one look; so small that many looks leave it small
 _ROUNDING = 1e-6  # of a figure that was kept to seven digits
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?")
 _PERHAPS_TOTAL = re.compile(r".*\b(totals?|all|sum|overall|combined|both)\b.*")
@@ -70,12 +71,13 @@ def read_tallies(table: Table, rewards: RewardModel, cumulative: bool | None) ->
     if "period" in labels:
         table.refuse(used & blanks["period"], "the period is missing")
         periods, period_of = _ordered_periods(table, *labels["period"])
-    cell_of, shape = np.where(used, period_of * len(arms) + arm_of, -1), (len(periods), len(arms))
+    cell_of, size = np.where(used, period_of * len(arms) + arm_of, -1), len(periods) * len(arms)
     if "count" in numbers:
-        grids = _from_counts(table, numbers, cell_of, shape, rewards, bool(cumulative))
+        columns = _from_counts(table, numbers, cell_of, len(arms), rewards, bool(cumulative))
+        grids: Any = [np.bincount(cell_of[used], column[used], size) for column in columns]
     else:
-        grids = _from_single_results(table, numbers["total"], cell_of, shape, rewards)
-    counts, sums, deviations = np.reshape(grids, (3, *shape))
+        grids = _from_single_results(table, numbers["total"], cell_of, size, rewards)
+    counts, sums, deviations = np.reshape(grids, (3, len(periods), len(arms)))
     tallies = Tallies(arms, periods, counts.astype(np.int64), sums, deviations)
     _refuse_sums_of_arms(table, tallies, arm_of)
     _refuse_misspelt_arms(table, tallies, arm_of)
@@ -86,12 +88,8 @@ def read_tallies(table: Table, rewards: RewardModel, cumulative: bool | None) ->
             _refuse_running_totals(counts, sums, rewards)
         if used.sum() < counts.size and not cumulative:
             _refuse_lost_zeros(counts, sums, counts.size - used.sum(), rewards)
-    if spread := excess_spread(tallies.counts, deviations, rewards):
-        raise ValueError(
-            f"rewards says that sigma is at most {rewards.noise_bound:g}, but the results of one "
-            f"arm in one period have a standard deviation of {spread:.3g}. "
-            "Give a sigma that is certainly large enough, or use Bounded(low, high)"
-        )
+    if not rewards.bounded:
+        _refuse_wide_spread(counts, deviations, rewards.unit)
     return tallies
 
 
@@ -99,7 +97,7 @@ def _sorted_arms(labels: list[Any]) -> tuple[ArmName, ...]:
     """The arms, in an order that owes nothing to that of the rows. Beside 7, "7" is no other."""
     numerals = {str(label) for label in labels if not isinstance(label, str)}
     names = list({tidy(label) for label in labels} - numerals)
-    check_names(names)
+    check_names("arms", names)
     return tuple(sorted(names, key=lambda name: (isinstance(name, str), name)))
 
 
@@ -120,7 +118,7 @@ def _check_size(n_periods: int, n_arms: int, n_rows: int) -> None:
 
 
 def _ordered_periods(table: Table, labels: list[Any], codes: Integers) -> tuple[list, Integers]:
-    """The periods from first to last, and each row's place among them."""
+    """The periods from first to last, and each row's number among them."""
     import pandas as pd
 
     kind = table.columns["period"].dtype
@@ -129,10 +127,10 @@ def _ordered_periods(table: Table, labels: list[Any], codes: Integers) -> tuple[
         keys = kind.categories.get_indexer(keys)
     elif not isinstance(keys, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex):
         keys = _period_keys(table, list(map(tidy, labels)), codes)
-    places = pd.factorize(keys, sort=True)[0]
+    ranks = pd.factorize(keys, sort=True)[0]
     # Of two spellings of one period, the same is shown whatever the order of the rows.
-    shown = dict(sorted(zip(places, map(tidy, labels), strict=True), key=lambda pair: str(pair[1])))
-    return [shown[place] for place in range(len(shown))], places[codes]
+    shown = dict(sorted(zip(ranks, map(tidy, labels), strict=True), key=lambda pair: str(pair[1])))
+    return [shown[rank] for rank in range(len(shown))], ranks[codes]
 
 
 def _period_keys(table: Table, labels: list[Any], codes: Integers) -> Any:
@@ -154,25 +152,20 @@ def _period_keys(table: Table, labels: list[Any], codes: Integers) -> Any:
         for match, text in zip(numbered, texts, strict=True)
     ]
     usual = Counter(forms).most_common(1)[0][0]
-    refuse(
-        [form != usual for form in forms],
-        "this period is not written like the others, so their order is unclear",
-    )
+    reason = "this period is not written like the others, so their order is unclear"
+    refuse([form != usual for form in forms], reason)
     if not any(numbered):
         dates = _settled(texts) if all(map(_YEAR_LAST.match, texts)) else _dates(texts)
         refuse(dates.isna(), "this is no date, or the column leaves its order in doubt")
         return dates
     numbers = np.array([int(match[2]) for match in numbered if match])
-    refuse(
-        (numbers > 10**6) & (numbers < 32 * 10**6) & (numbers % 10_000 // 100 == 20),
-        "this looks like a date that ends with its year",
-    )
+    reason = "this looks like a date that ends with its year"
+    refuse((numbers > 10**6) & (numbers < 32 * 10**6) & (numbers % 10_000 // 100 == 20), reason)
     steps, ends = np.diff(np.sort(numbers)), (numbers.min(), numbers.max())
     # 1, 2, 51, 52 may well have begun at 51.
     if np.count_nonzero(steps > 1) == 1 and steps.max() > 3 and ends in _CYCLES:
-        refuse(
-            numbers == ends[0], "the numbers may have started again here, as weeks do in January"
-        )
+        reason = "the numbers may have started again here, as weeks do in January"
+        refuse(numbers == ends[0], reason)
     return numbers
 
 
@@ -202,7 +195,7 @@ def _settled(texts: list[str]) -> Any:
 
 
 def _from_single_results(
-    table: Table, values: Floats, cell_of: Integers, shape: tuple[int, int], rewards: RewardModel
+    table: Table, values: Floats, cell_of: Integers, size: int, rewards: RewardModel
 ) -> list[np.ndarray]:
     """Each cell's count, sum and squared deviations."""
     for header in table.headers_like("counts?"):
@@ -219,25 +212,17 @@ def _from_single_results(
     # Summed from the least up, so that not even the rounding depends on the order of the rows.
     rows = np.argsort(values)
     rows = rows[cell_of[rows] >= 0]
-    cells, values, size = cell_of[rows], values[rows], math.prod(shape)
+    cells, values = cell_of[rows], values[rows]
     counts, sums = np.bincount(cells, minlength=size), np.bincount(cells, values, size)
     return [counts, sums, np.bincount(cells, (values - sums[cells] / counts[cells]) ** 2, size)]
 
 
 def _from_counts(
-    table: Table,
-    numbers: dict[str, Floats],
-    cell_of: Integers,
-    shape: tuple[int, int],
-    rewards: RewardModel,
-    cumulative: bool,
-) -> list[np.ndarray]:
-    """Each cell's count, sum and squared deviations, which are infinite if unknown."""
-    table.refuse_repeats(
-        cell_of,
-        "period and arm",
-        "If it is a copy, drop it. If it holds other results, add the two up",
-    )
+    table: Table, numbers: dict, cell_of: Integers, n_arms: int, rewards: RewardModel, running: bool
+) -> list[Floats]:
+    """Each row's own count, sum and squared deviations, which are infinite if unknown."""
+    advice = "If it is a copy, drop it. If it holds other results, add the two up"
+    table.refuse_repeats(cell_of, "period and arm", advice)
     # An arm that sat out a period may have blanks for its zeros.
     absent = np.all([np.isnan(column) | (column == 0) for column in numbers.values()], axis=0)
     numbers = {role: np.where(absent, 0, column) for role, column in numbers.items()}
@@ -252,13 +237,12 @@ def _from_counts(
     )
     table.refuse((counts == 0) & ~absent, f"{name} is 0, so there can be no rewards")
     numbers["total"] = _possible_sums(table, counts, numbers["total"], rewards)
-    own = _own_figures(table, numbers, cell_of, shape[1], rewards) if cumulative else numbers
+    own = _own_figures(table, numbers, cell_of, n_arms, rewards) if running else numbers
     counts, sums = own["count"], own["total"]
     deviations = np.where(counts > 1, np.inf, 0)
     if "squares" in numbers:
         deviations = _deviations(table, counts, sums, own["squares"], numbers["squares"], rewards)
-    used, size = cell_of >= 0, math.prod(shape)
-    return [np.bincount(cell_of[used], column[used], size) for column in (counts, sums, deviations)]
+    return [counts, sums, deviations]
 
 
 def _possible_sums(table: Table, counts: Floats, sums: Floats, rewards: RewardModel) -> Floats:
@@ -274,10 +258,8 @@ def _possible_sums(table: Table, counts: Floats, sums: Floats, rewards: RewardMo
         "scores between 0 and 1, use Bounded(0, 1)",
     )
     table.refuse(whole < 0, f"{total} cannot be negative under Bernoulli()")
-    table.refuse(
-        whole > counts,
-        f"{total} is above {count}, but under Bernoulli() each result is at most one success",
-    )
+    reason = f"{total} is above {count}, but under Bernoulli() each result is at most one success"
+    table.refuse(whole > counts, reason)
     return whole
 
 
@@ -315,9 +297,8 @@ def _deviations(
     """Σ (X − average)², allowing for the rounding of a figure of the given `size`."""
     name, averages = table.names["squares"], sums / np.maximum(counts, 1)
     deviations, meaning = squares - sums * averages, "It must be the sum of each reward's square"
-    table.refuse(
-        deviations < -_PRINTED * size, f"{name} is less than these rewards can give. {meaning}"
-    )
+    reason = f"{name} is less than these rewards can give. {meaning}"
+    table.refuse(deviations < -_PRINTED * size, reason)
     if not rewards.bounded:
         # Here they serve only to refute σ, so the doubt goes the other way.
         return np.maximum(deviations - _PRINTED * size, 0)
@@ -365,6 +346,18 @@ def _refuse_misspelt_arms(table: Table, tallies: Tallies, arm_of: Integers) -> N
                 f"this arm differs from {tallies.arms[usual]!r} only in capitals or punctuation. "
                 "Spell them alike or, if they are two arms, rename one",
             )
+
+
+def _refuse_wide_spread(counts: Floats, deviations: Floats, sigma: float) -> None:
+    """By the tail of χ², which holds for sub-Gaussian noise too (Hsu, Kakade and Zhang, 2012)."""
+    known, level = (counts > 1) & np.isfinite(deviations), -math.log(_FALSE_ALARM)
+    freedom, spread = (counts[known] - 1).sum(), deviations[known].sum()
+    if spread > (freedom + 2 * math.sqrt(freedom * level) + 2 * level) * sigma**2:
+        raise ValueError(
+            f"rewards says that sigma is at most {sigma:g}, but the results of one "
+            f"arm in one period have a standard deviation of {math.sqrt(spread / freedom):.3g}. "
+            "Give a sigma that is certainly large enough, or use Bounded(low, high)"
+        )
 
 
 def _refuse_means(counts: Floats, sums: Floats, rewards: RewardModel) -> None:

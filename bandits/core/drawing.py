@@ -91,9 +91,7 @@ def draw_sums(source: Source, counts: Integers, drawn: Integers, rng: Generator)
     return sums
 
 
-def draw_with_deviations(
-    source: Source, counts: Integers, drawn: Integers, rng: Generator
-) -> Floats:
+def draw_tallies(source: Source, counts: Integers, drawn: Integers, rng: Generator) -> Floats:
     """Two rows: each arm's sum, and Σ (X − average)², which is left infinite for Gaussian arms."""
     if source.kind == NORMAL:
         return np.array([draw_sums(source, counts, drawn, rng), np.full(len(counts), np.inf)])

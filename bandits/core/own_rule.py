@@ -13,37 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bandits._checks import Floats, Integers, Matrix, non_negative, probability, vector
-from bandits._jit import (
-    Cache,
-    Stream,
-    Struct,
-    compile_for_reader,
-    explained,
-    generator_of,
-    integer_or,
-    kernel,
-    read_only,
-)
-from bandits.core.protocol import (
-    ASSIST,
-    CONTINUE,
-    Assist,
-    NoMemory,
-    Outcome,
-    PhasedAlgorithm,
-    PhasedRun,
-    Phases,
-    Prepared,
-    Sampler,
-    SamplingRule,
-    Stopper,
-    StoppingRule,
-    Verdict,
-    cut,
-)
-from bandits.core.state import Problem, State
-from bandits.rewards import RewardModel
+from bandits._checks import Floats, Integers, Matrix, non_negative, of_type, probability, vector
+from bandits._jit import Cache, Stream, Struct, generator_of, kernel, read_only, readers
+from bandits.core import protocol
+from bandits.core.protocol import ASSIST, CONTINUE, NoMemory, Outcome, Sampler, Stopper, Verdict
+from bandits.core.state import Problem, State, new_state
+from bandits.instances import checked_draw
 
 
 class RuleState(NamedTuple):
@@ -88,37 +63,29 @@ class RuleState(NamedTuple):
 
 
 Rule = Callable[[RuleState, np.random.Generator], int]
+OwnPhases = Callable[[Problem, np.random.Generator], Generator[Any, Floats, int]]
 Decision = Callable[[RuleState, np.random.Generator], int | None]
 
 
 class Copies(Struct):
     """A reader's rule gets these, and so cannot reach the data on which a certificate rests."""
 
-    counts: Cache[Integers]
-    sums: Cache[Floats]
-    means: Cache[Floats]
-    deviations: Cache[Floats]
-    pending: Cache[Integers]
+    state: Cache[State]
     features: Cache[Matrix]
 
     def of(self, state: State) -> RuleState:
+        copy = self.state
         for k in range(state.counts.size):
-            self.counts[k], self.pending[k] = state.counts[k], state.pending[k]
-            self.sums[k], self.means[k] = state.sums[k], state.means[k]
-            self.deviations[k] = state.deviations[k]
-        return RuleState(
-            state.t,
-            read_only(self.counts),
-            read_only(self.sums),
-            read_only(self.means),
-            read_only(self.deviations),
-            read_only(self.pending),
-            read_only(self.features),
-            None,
-        )
+            copy.counts[k], copy.pending[k] = state.counts[k], state.pending[k]
+            copy.sums[k], copy.means[k] = state.sums[k], state.means[k]
+            copy.deviations[k] = state.deviations[k]
+        totals = read_only(copy.counts), read_only(copy.sums), read_only(copy.means)
+        others = read_only(copy.deviations), read_only(copy.pending), read_only(self.features)
+        return RuleState(state.t, *totals, *others, None)
 
 
 _ARRAYS = RuleState._fields[1:-2]
+_CALLERS = checked_draw.__code__, readers.explained.__code__  # of a reader's code, in other files
 
 
 def _features(problem: Problem) -> Floats:
@@ -144,7 +111,7 @@ def checked_answer(who: str, arm: object, n_arms: int, function: Any) -> int:
     raise error
 
 
-def _on_copies(rule: Decision, problem: Problem, role: type) -> Assist:
+def _on_copies(rule: Decision, problem: Problem, role: type) -> protocol.Assist:
     """`rule` as a function of the loop's own state, to be called at every round from the K-th."""
     features, ordinary = read_only(_features(problem)), lru_cache(1)(generator_of)
     who = "the sampling rule" if role is Sampler else "the stopping rule"
@@ -165,7 +132,7 @@ def _on_copies(rule: Decision, problem: Problem, role: type) -> Assist:
     return ask
 
 
-def repeat_in_python(rules: list[Prepared], state: State, rng: Stream) -> None:
+def repeat_in_python(rules: list[protocol.Prepared], state: State, rng: Stream) -> None:
     """Compiled code cannot say which line failed, so let the slip recur where Python can."""
     for _ in range(100):  # a slip may depend on a random draw
         for rule in rules:
@@ -183,7 +150,7 @@ class ReadersFault:
         is_theirs, theirs = isinstance(error, KeyboardInterrupt), None
         while frames and not isinstance(error, KeyboardInterrupt):
             code, frames = frames.tb_frame.f_code, frames.tb_next
-            if code.co_filename == __file__ or code.co_name in ("_checked_draw", "explained"):
+            if code.co_filename == __file__ or code in _CALLERS:
                 is_theirs, theirs = True, frames
         if is_theirs:
             error.__traceback__, error.__suppress_context__ = theirs, True
@@ -192,17 +159,17 @@ class ReadersFault:
             error._render_traceback_ = lines.copy
 
 
-class PlainRule(SamplingRule):
+class PlainRule(protocol.SamplingRule):
     """A Python function, which the compiled loop returns to at every pull."""
 
     def __init__(self, rule: Rule) -> None:
-        self.rule = rule
+        self.rule, self.is_plain_python = rule, True
 
     def prepare(self, problem: Problem) -> Sampler:
-        return Sampler(_ask_python, NoMemory(), _on_copies(self.rule, problem, Sampler))
+        return Sampler(_ask_python, NoMemory(), assist=_on_copies(self.rule, problem, Sampler))
 
 
-class OwnStopping(StoppingRule):
+class OwnStopping(protocol.StoppingRule):
     """A function, plain or compiled, that is asked after each pull once every arm has a result."""
 
     name = "own"
@@ -210,22 +177,21 @@ class OwnStopping(StoppingRule):
 
     def __init__(self, rule: Decision, *, delta: float | None, epsilon: float) -> None:
         self.rule, self.epsilon = rule, non_negative("epsilon", epsilon)
-        self.delta = None if delta is None else probability("delta", delta)  # type: ignore[assignment]
-
-    def proved(self, rewards: RewardModel) -> bool:
-        return False
+        self.delta = None if delta is None else probability("delta", delta)
+        self.is_plain_python = not isinstance(rule, CompiledRule)
 
     def prepare(self, problem: Problem) -> Stopper:
         if isinstance(self.rule, CompiledRule):
             return self.rule.bind(Stopper, self.rule.decide, problem, "an integer or None")
-        return Stopper(_let_python_decide, NoMemory(), _on_copies(self.rule, problem, Stopper))
+        ask = _on_copies(self.rule, problem, Stopper)
+        return Stopper(_let_python_decide, NoMemory(), assist=ask)
 
 
-class CompiledRule(SamplingRule):
+class CompiledRule(protocol.SamplingRule):
     """A function compiled by numba, for whichever of the two roles it is given."""
 
     def __init__(self, function: Decision) -> None:
-        rule = compile_for_reader(function)
+        rule = readers.compile_for_reader(function)
 
         @kernel
         def choose(state: State, copies: Copies, rng: Stream) -> int:
@@ -237,9 +203,9 @@ class CompiledRule(SamplingRule):
             if state.unpulled > 0:
                 return CONTINUE, math.nan, math.nan
             answer = rule(copies.of(state), generator_of(rng))
-            if not 0 <= integer_or(answer, 0) < state.counts.size:
+            if not 0 <= readers.integer_or(answer, 0) < state.counts.size:
                 raise ValueError("the stopping rule must return one of the arms, or None to go on")
-            return integer_or(answer, CONTINUE), math.nan, math.nan
+            return readers.integer_or(answer, CONTINUE), math.nan, math.nan
 
         self.function, self.choose, self.decide = function, choose, decide
 
@@ -250,13 +216,12 @@ class CompiledRule(SamplingRule):
         return self.bind(Sampler, self.choose, problem, "an integer")
 
     def bind(self, role: type, compiled_role: Any, problem: Problem, answer: str) -> Any:
-        zeros = dict.fromkeys(_ARRAYS, np.zeros(problem.n_arms))
-        copies = Copies(features=_features(problem), **zeros)
+        copies = Copies(state=new_state(problem), features=_features(problem))
         advice = (
             f"A compiled rule must return {answer}, leave the state unchanged, do without memory, "
             "and keep to what numba supports. Without @compiled it runs as plain Python."
         )
-        prepared = explained(lambda: role(compiled_role, copies), self.function, advice)
+        prepared = readers.explained(lambda: role(compiled_role, copies), self.function, advice)
         prepared.in_python = _on_copies(self.function, problem, role)
         return prepared
 
@@ -278,8 +243,7 @@ def compiled(rule: Decision) -> CompiledRule:
     >>> simulate(strategy, GaussianBandit([0, 1]), rng=0).recommendation
     array([1])
     """
-    if not callable(rule):
-        raise TypeError(f"rule must be a function rule(state, rng), not {rule!r}")
+    of_type("rule", rule, Callable, "a function rule(state, rng)")
     return rule if isinstance(rule, CompiledRule) else CompiledRule(rule)
 
 
@@ -296,7 +260,7 @@ def _let_python_decide(state: State, memory: NoMemory, rng: Stream, exact: bool)
 MOST_PHASES = 10**6
 
 
-class Phased(PhasedAlgorithm):
+class Phased(protocol.PhasedAlgorithm):
     """Your own algorithm that pulls in phases. It is never called proved.
 
     A phase that would pass `max_pulls` is scaled down to fit, and ends the run as capped; so does
@@ -327,28 +291,20 @@ class Phased(PhasedAlgorithm):
     """
 
     label = "Phased"
-    takes_targets = True
+    takes_targets = is_plain_python = True
 
     def __init__(
-        self,
-        generator: Callable[[Problem, np.random.Generator], Generator[Any, Floats, int]],
-        *,
-        delta: float | None = None,
-        epsilon: float = 0,
+        self, generator: OwnPhases, *, delta: float | None = None, epsilon: float = 0
     ) -> None:
-        if not callable(generator):
-            raise TypeError(f"generator must be a function of (problem, rng), not {generator!r}")
+        of_type("generator", generator, Callable, "a function of (problem, rng)")
         self.generator = generator
         self.delta = None if delta is None else probability("delta", delta)
         self.epsilon = non_negative("epsilon", epsilon)
 
-    def proved(self, rewards: RewardModel) -> bool:
-        return False
-
-    def prepare(self, problem: Problem) -> PhasedRun:
+    def prepare(self, problem: Problem) -> protocol.PhasedRun:
         return partial(self._run, problem)
 
-    def _run(self, problem: Problem, rng: np.random.Generator, max_pulls: int) -> Phases:
+    def _run(self, problem: Problem, rng: np.random.Generator, max_pulls: int) -> protocol.Phases:
         phases = self.generator(deepcopy(problem), rng)
         if not isgenerator(phases):
             raise TypeError(f"generator must ask for pulls with `yield`, but it gave {phases!r}")
@@ -363,7 +319,7 @@ class Phased(PhasedAlgorithm):
                 return Outcome(arm, pulls, stopped=True)
             room = max_pulls - int(pulls.sum())
             if last := sum(counts.tolist()) > room:
-                counts = cut(counts, room)
+                counts = protocol.cut(counts, room)
             sums = yield counts
             pulls, totals = pulls + counts, totals + sums
             if last:

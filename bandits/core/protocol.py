@@ -9,7 +9,6 @@ The other kind chooses a whole phase at a time, as a generator: ``sums = yield c
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -17,7 +16,6 @@ import numpy as np
 from bandits._checks import Floats, Integers, non_negative, probability
 from bandits._jit import Bound, Stream, Struct, call, kernel
 from bandits.core.state import Problem, State, record, record_all
-from bandits.instances import Bandit
 from bandits.rewards import RewardModel
 
 CONTINUE = -1  # a stopping rule's answer while it certifies no arm
@@ -34,12 +32,13 @@ class NoMemory(Struct):
 class Prepared(Bound):
     """A rule's kernel with its memory. Both kinds may hand over to `assist`, in Python."""
 
-    needs_every_arm = True  # to have a result first
     in_python: Assist | None = None  # a reader's compiled rule, uncompiled
 
-    def __init__(self, kernel: Any, memory: Struct, assist: Assist | None = None) -> None:
+    def __init__(
+        self, kernel: Any, memory: Struct, assist: Assist | None = None, every_arm: bool = True
+    ) -> None:
         super().__init__(kernel, memory)
-        self.assist = assist
+        self.assist, self.needs_every_arm = assist, every_arm
 
 
 class Sampler(Prepared):
@@ -52,11 +51,11 @@ class Sampler(Prepared):
 
     takes, returns = (State, Stream), int
 
-    def __call__(self, state: State, rng: np.random.Generator) -> int:
-        arm = call(self, state, stream := _stream(rng))
+    def __call__(self, state: State, rng: Stream) -> int:
+        arm = call(self, state, rng)
         if arm == ASSIST and self.assist:
-            arm = self.assist(state, stream)
-        return self(state, stream) if arm is None else arm
+            arm = self.assist(state, rng)
+        return self(state, rng) if arm is None else arm
 
 
 class Stopper(Prepared):
@@ -71,8 +70,8 @@ class Stopper(Prepared):
 
     takes, returns = (State, Stream, bool), (int, float, float)
 
-    def __call__(self, state: State, rng: np.random.Generator, exact: bool = False) -> Verdict:
-        return call(self, state, _stream(rng), exact)
+    def __call__(self, state: State, rng: Stream, exact: bool = False) -> Verdict:
+        return call(self, state, rng, exact)
 
     def catch_up(self, state: State, arms: Integers, rewards: Floats) -> None:
         """Record these results in `state`, and test none of them."""
@@ -89,81 +88,74 @@ def _record_and_note(state: State, memory: Any, arms: Integers, rewards: Floats)
         memory.note(state)
 
 
-def _stream(rng: np.random.Generator) -> Stream:
-    return rng if isinstance(rng, Stream) else Stream(rng.bit_generator)
-
-
 class SamplingRule(ABC):
     """Decides which arm to pull next."""
 
-    linear: ClassVar[bool] = False  # whether it may learn about an arm by pulling only others
+    linear = False  # whether it may learn about an arm by pulling only others
+    is_plain_python = False
 
     @abstractmethod
     def prepare(self, problem: Problem) -> Sampler:
         """Raise ValueError if the rule cannot be computed for `problem`."""
 
 
-class StoppingRule(ABC):
-    """Decides when to stop, and which arm to recommend then."""
+class Guarantee:
+    """What an algorithm or a stopping rule aims at, and what its proof assumes."""
 
-    name: ClassVar[str]
-    linear: ClassVar[bool] = False  # whether its proof needs means that are linear in the features
-    draws_freely: ClassVar[bool] = False  # from `rng`, and so needs a stream apart from the sampler
+    delta: Any = None  # a float, unless no answer is certified
+    epsilon = 0.0
+    linear = False  # whether the means must be linear in the features
+    norm_bound: float | None = None  # on θ, which a simulated bandit must respect
+    is_plain_python = False  # whether it calls a reader's uncompiled code
 
     def __init__(self, *, delta: float, epsilon: float = 0) -> None:
         self.delta = probability("delta", delta)
         self.epsilon = non_negative("epsilon", epsilon)
 
-    @abstractmethod
     def proved(self, rewards: RewardModel) -> bool:
-        """Whether the rule is proved to err with probability at most δ on such rewards."""
+        """Whether it is proved to err with probability at most δ on such rewards."""
+        return False
+
+
+class SubGaussian(Guarantee):
+    """One that is proved for noise with a known sub-Gaussian constant R."""
+
+    noise_bound: float | None = None  # R, if the user gave one
+
+    def proved(self, rewards: RewardModel) -> bool:
+        """True unless the model gives no sub-Gaussian constant, or a `noise_bound` is below it."""
+        needed = rewards.noise_bound
+        return needed is not None and (self.noise_bound or needed) >= needed
+
+    def _noise(self, problem: Problem) -> float:
+        if noise := self.noise_bound or problem.rewards.noise_bound:
+            return noise
+        raise ValueError("noise_bound must be given when the rewards' sigma is unknown")
+
+
+class StoppingRule(Guarantee, ABC):
+    """Decides when to stop, and which arm to recommend then."""
+
+    name: ClassVar[str]
+    draws_freely: ClassVar[bool] = False  # from `rng`, and so needs a stream apart from the sampler
 
     @abstractmethod
     def prepare(self, problem: Problem) -> Stopper:
         """Raise ValueError if the rule cannot be computed for `problem`."""
-
-    def check(self, bandit: Bandit) -> None:  # noqa: B027
-        """Raise ValueError if a simulated bandit breaks what the rule was told to assume."""
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({options})"
 
 
-def check_norm_bound(bandit: Bandit, norm_bound: float) -> None:
-    theta = getattr(bandit, "theta", None)
-    # The margin lets norm_bound be the norm itself, however it was rounded.
-    if theta is not None and norm_bound < (norm := np.linalg.norm(theta)) * (1 - 1e-12):
-        raise ValueError(f"norm_bound must be at least ‖θ‖ = {norm}, not {norm_bound}")
+class Algorithm(Guarantee, ABC):
+    """Anything that `simulate` runs."""
 
-
-class Algorithm(ABC):
-    """Anything that `simulate` runs.
-
-    Attributes
-    ----------
-    label : str
-        Its name in tables and legends.
-    delta, epsilon : float
-        The guarantee that it aims at. `delta` is None under a fixed budget.
-    budget : int or None
-        The number of pulls that it may make, if that is fixed.
-    """
-
-    label: str = "Algorithm"
-    delta: float | None = None
-    epsilon: float = 0.0
-    budget: int | None = None
-    linear: bool = False  # as for a stopping rule
+    label: str = "Algorithm"  # its name in tables and legends
+    budget: int | None = None  # the number of pulls that it may make, if that is fixed
     oracle: ClassVar[bool] = False
     takes_targets: ClassVar[bool] = False  # whether it can choose among targets that are not arms
-
-    @abstractmethod
-    def proved(self, rewards: RewardModel) -> bool:
-        """Whether its guarantee is proved for such rewards."""
-
-    def check(self, bandit: Bandit) -> None:  # noqa: B027
-        """Raise ValueError if a simulated bandit breaks what the algorithm was told to assume."""
+    takes_items: ClassVar[bool] = False  # whether it can solve a problem with `n_items`
 
     def __repr__(self) -> str:
         if self.delta is None:
@@ -193,26 +185,21 @@ class Outcome(NamedTuple):
 
 Phases = Generator[Integers, Floats, Outcome]  # new pulls (K, or batches × K) get their sums
 PhasedRun = Callable[[np.random.Generator, int], Phases]  # the last argument is max_pulls
-
-
-@dataclass(frozen=True, eq=False)
-class ItemProblem(Problem):
-    """A benchmark: the i-th pull of every arm scores the same item, the i-th of a random order.
-
-    Pulls are asked for as items × K zeros and ones, so that each score comes back by itself.
-    """
-
-    n_items: float = 0  # infinite if each item is drawn afresh
+# From the source, the rewards' stream, room for the pulls, max_pulls and `halt`, to the answer.
+CompiledRun = Callable[..., int]
 
 
 class PhasedAlgorithm(Algorithm):
     top: int = 1  # how many arms it recommends
-    takes_items: ClassVar[bool] = False  # whether it can solve an `ItemProblem`
     wants_deviations: ClassVar[bool] = False  # if so, ``sums, deviations = yield counts``
 
     @abstractmethod
     def prepare(self, problem: Problem) -> PhasedRun:
         """Do what all runs share, such as solving a design, and return the run itself."""
+
+    def compiled_run(self, problem: Problem) -> CompiledRun | None:
+        """Any kernel for whole runs on Gaussian arms. It answers −1 where it would meet the cap."""
+        return None
 
 
 def cut(counts: Integers, room: int) -> Integers:

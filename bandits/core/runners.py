@@ -4,7 +4,6 @@ The rules reach the compiled loop as pointers, so it is compiled once for all of
 """
 
 import math
-from abc import abstractmethod
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
@@ -15,26 +14,9 @@ from numpy.random import PCG64, Generator, SeedSequence
 
 from bandits._checks import Floats, Integers
 from bandits._jit import Constant, RunState, Stream, Struct, call, generator_of, kernel
-from bandits.core.drawing import (
-    PackedSource,
-    draw,
-    draw_sums,
-    draw_with_deviations,
-    packed,
-    read_scores,
-    refill,
-)
+from bandits.core import drawing, protocol
 from bandits.core.own_rule import not_an_arm, repeat_in_python
-from bandits.core.protocol import (
-    ASSIST,
-    CONTINUE,
-    ItemProblem,
-    Outcome,
-    PhasedAlgorithm,
-    Sampler,
-    SequentialAlgorithm,
-    Stopper,
-)
+from bandits.core.protocol import ASSIST, CONTINUE, Outcome, PhasedAlgorithm, SequentialAlgorithm
 from bandits.core.state import NO_ARM, Problem, State, new_state, random_argmax, record
 from bandits.instances import NORMAL, REPLAY, Source
 
@@ -45,9 +27,9 @@ Path = tuple[Floats, Floats, Integers, Floats]  # statistic, threshold, pulls, r
 
 class Run(Struct):
     state: RunState[State]
-    sampler: Constant[Sampler]
-    stopper: Constant[Stopper]
-    source: Constant[PackedSource]
+    sampler: Constant[protocol.Sampler]
+    stopper: Constant[protocol.Stopper]
+    source: Constant[drawing.PackedSource]
     reward_rng: Constant[Stream]
     algorithm_rng: Constant[Stream]
     stopping_rng: Constant[Stream]  # the same, unless the rule `draws_freely`
@@ -70,7 +52,7 @@ def advance(run: Run, arm: int, until: int, path: Path, halt: Integers) -> tuple
             arm = state.t if opening else call(run.sampler, state, rng)
         if not 0 <= arm < state.counts.size:
             return NOT_AN_ARM, arm
-        reward = draw(run.source, arm, state.counts[arm], run.reward_rng)
+        reward = drawing.draw(run.source, arm, state.counts[arm], run.reward_rng)
         if math.isnan(reward):
             return EXHAUSTED, arm
         record(state, arm, reward)
@@ -86,23 +68,12 @@ def advance(run: Run, arm: int, until: int, path: Path, halt: Integers) -> tuple
 
 _REWARDS, _ALGORITHM, _STOPPING = range(3)
 
-# From the source, the rewards' stream, room for the pulls, max_pulls and `halt`, to the answer.
-CompiledRun = Callable[[PackedSource, Stream, Integers, int, Integers], int]
-
-
-class CompiledPhases(PhasedAlgorithm):
-    """A phased algorithm that may have a kernel for whole runs on Gaussian arms."""
-
-    @abstractmethod
-    def compiled_run(self, problem: Problem) -> CompiledRun | None:
-        """It makes the same pulls as the generator, and answers −1 where it would meet the cap."""
-
 
 @dataclass(frozen=True)
 class Job:
     """All that a worker needs. Run i depends on this and on i, and on nothing else."""
 
-    algorithm: SequentialAlgorithm | PhasedAlgorithm
+    algorithm: protocol.Algorithm
     problem: Problem
     source: Source
     entropy: int
@@ -112,30 +83,46 @@ class Job:
     def stream(self, run: int, purpose: int) -> PCG64:
         return PCG64(SeedSequence(self.entropy, spawn_key=(run, purpose)))
 
-    def compiled_run(self) -> CompiledRun | None:
+    def compiled_run(self) -> protocol.CompiledRun | None:
         """The kernel of a phased algorithm, if it has one for this job."""
         is_plain = self.source.kind == NORMAL and not self.trace
-        if is_plain and isinstance(self.algorithm, CompiledPhases):
+        if is_plain and isinstance(self.algorithm, PhasedAlgorithm):
             return self.algorithm.compiled_run(self.problem)
         return None
 
     def runner(self, halt: Integers) -> "SequentialRunner | PhasedRunner":
-        """A function from a run's number to its end, for one thread. Setting `halt` aborts it."""
         if isinstance(self.algorithm, SequentialAlgorithm):
             return SequentialRunner(self, self.algorithm, halt)
+        assert isinstance(self.algorithm, PhasedAlgorithm)
         return PhasedRunner(self, self.algorithm, halt)
 
 
-class SequentialRunner:
+class Runner:
+    """A function from a run's number to its end, for one thread. Setting `halt` aborts it."""
+
+    def __init__(self, job: Job, halt: Integers) -> None:
+        self.job, self.halt, draw = job, halt, job.source.draw
+        self.drawn = np.zeros((2, job.problem.n_arms))  # the number and the sum of custom draws
+        self.source = job.source._replace(draw=draw and partial(self._draw, draw))
+
+    def _draw(self, draw: Callable[..., Floats], arm: int, size: int, rng: Generator) -> Floats:
+        if self.halt[0]:  # a custom bandit draws every reward, so one phase may take long
+            raise CancelledError
+        rewards = draw(arm, size, rng)
+        self.drawn[:, arm] += size, rewards.sum()
+        return rewards
+
+
+class SequentialRunner(Runner):
     def __init__(self, job: Job, strategy: SequentialAlgorithm, halt: Integers) -> None:
-        self.job, self.halt = job, halt
+        super().__init__(job, halt)
         sampler, stopper = strategy.prepare(job.problem)
         rng = Stream(PCG64(0))
         self.run = Run(
             state=new_state(job.problem),
             sampler=sampler,
             stopper=stopper,
-            source=packed(job.source),
+            source=drawing.packed(job.source),
             reward_rng=Stream(PCG64(0)),
             algorithm_rng=rng,
             stopping_rng=Stream(PCG64(0)) if strategy.stopping.draws_freely else rng,
@@ -175,7 +162,7 @@ class SequentialRunner:
                 arm = NO_ARM if chosen is None else chosen
             elif reason == EXHAUSTED:
                 count, rng = int(state.counts[arm]), generator_of(run.reward_rng)
-                refill(run.source.values, job.source, arm, count, rng)
+                drawing.refill(run.source.values, self.source, arm, count, rng)
             elif arm == ASSIST and run.stopper.assist:
                 if (answer := run.stopper.assist(state, run.stopping_rng)) is not None:
                     return self._outcome(answer, True, path)
@@ -202,32 +189,24 @@ def _resize(path: Path, length: int) -> Path:
     return path
 
 
-class PhasedRunner:
+class PhasedRunner(Runner):
     def __init__(self, job: Job, algorithm: PhasedAlgorithm, halt: Integers) -> None:
-        self.job, self.halt = job, halt
+        super().__init__(job, halt)
         self.start = algorithm.prepare(job.problem)
-        self.draw = draw_with_deviations if algorithm.wants_deviations else draw_sums
+        self.draw = drawing.draw_tallies if algorithm.wants_deviations else drawing.draw_sums
         if kernel_run := job.compiled_run():
-            kernel_run = partial(kernel_run, packed(job.source))
+            kernel_run = partial(kernel_run, drawing.packed(job.source))
             kernel_run(Stream(PCG64(0)), np.zeros(1, np.int64), 0, halt)  # compiles, in this thread
-        self.kernel_run: Callable[..., int] | None = kernel_run
+        self.kernel_run: protocol.CompiledRun | None = kernel_run
 
     def _rewards(self, rng: Generator) -> Callable[[Integers, Integers], Floats]:
         """One run's rewards, as a function of the new pulls and the earlier ones."""
-        problem, source = self.job.problem, self.job.source
-        if isinstance(problem, ItemProblem):
-            if source.kind != REPLAY:  # there is no table, so each item's scores are drawn afresh
-                return partial(draw_sums, source, rng=rng)
-            return partial(read_scores, source, order=rng.permutation(int(problem.n_items)))
-        if source.draw:
-            source = source._replace(draw=partial(self._unless_halted, source.draw))
-        return partial(self.draw, source, rng=rng)
-
-    def _unless_halted(self, draw: Callable[..., Floats], *arguments: object) -> Floats:
-        """A custom bandit draws every reward, so one phase may take long."""
-        if self.halt[0]:
-            raise CancelledError
-        return draw(*arguments)
+        n_items, source = self.job.problem.n_items, self.source
+        if n_items is None:
+            return partial(self.draw, source, rng=rng)
+        if source.kind == REPLAY:
+            return partial(drawing.read_scores, source, order=rng.permutation(int(n_items)))
+        return partial(drawing.draw_sums, source, rng=rng)  # with no table, items are drawn afresh
 
     def __call__(self, number: int) -> Outcome:
         job, drawn = self.job, np.zeros(self.job.problem.n_arms, np.int64)

@@ -1,37 +1,25 @@
 """Many runs of an algorithm on a bandit, shared among threads or an executor's workers."""
 
-from collections.abc import Callable
-from concurrent.futures import (
-    FIRST_EXCEPTION,
-    CancelledError,
-    Executor,
-    Future,
-    ThreadPoolExecutor,
-    wait,
-)
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from concurrent import futures
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bandits._checks import Floats, Integers, Seed, generator, integer
+from bandits._checks import Booleans, Floats, Integers, Seed, generator, integer, of_type
 from bandits._jit import CORES, release_compiler
 from bandits._progress import TITLE, progress
 from bandits._span import check_size, is_linear
-from bandits.core.own_rule import CompiledRule, OwnStopping, Phased, PlainRule, ReadersFault
-from bandits.core.protocol import (
-    Algorithm,
-    ItemProblem,
-    Outcome,
-    PhasedAlgorithm,
-    SequentialAlgorithm,
-)
-from bandits.core.runners import Job, PhasedRunner, SequentialRunner
+from bandits.core.own_rule import ReadersFault
+from bandits.core.protocol import Algorithm, Outcome, PhasedAlgorithm, SequentialAlgorithm
+from bandits.core.runners import Job, PhasedRunner
 from bandits.core.state import Problem
 from bandits.instances import Bandit, CustomBandit, ReplayBandit
 from bandits.rewards import Gaussian, Median, RewardModel, reward_model
 from bandits.theory.divergence import bernoulli_kl
+from bandits.theory.regret import LARGEST_BUDGET, checked_budget
 
 MOST_RUNS, MOST_COUNTS = 10**7, 5 * 10**8
 _FALSE_ALARM = 1e-3  # of the test of a custom bandit's means
@@ -95,9 +83,9 @@ class Runs:
     label: str
     recommendation: Integers
     counts: Integers
-    stopped: NDArray[np.bool_]
+    stopped: Booleans
     simple_regret: Floats
-    errors: NDArray[np.bool_]
+    errors: Booleans
     proved: bool
     traces: list[Trace] | None
     replayed: bool = False
@@ -128,7 +116,7 @@ class Runs:
         lines = [f"  {name:<15}{value}" for name, value in rows.items()]
         return "\n".join([f"{self.label}, {runs}", *lines])
 
-    def _average(self, values: NDArray, style: str) -> str:
+    def _average(self, values: np.ndarray, style: str) -> str:
         if values.size == 1 or self.replayed:
             return f"{values.mean():{style}}"
         return f"{values.mean():{style}} ± {values.std(ddof=1) / np.sqrt(values.size):{style}}"
@@ -186,18 +174,17 @@ def simulate(
     >>> runs.counts.shape, runs.capped, runs.proved
     ((10, 2), 0, True)
     """
-    if not isinstance(algorithm, SequentialAlgorithm | PhasedAlgorithm):
-        raise TypeError(f"algorithm must be one such as TopTwo(delta=0.05), not {algorithm!r}")
-    if not isinstance(bandit, Bandit):
-        raise TypeError(f"bandit must be one such as GaussianBandit([1, 0]), not {bandit!r}")
-    if executor is not None and not isinstance(executor, Executor):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    of_type("algorithm", algorithm, Algorithm, "one such as TopTwo(delta=0.05)")
+    of_type("bandit", bandit, Bandit, "one such as GaussianBandit([1, 0])")
+    of_type("executor", executor, Executor | None, "a concurrent.futures.Executor")
     runs = integer("runs", runs)
     workers = None if workers is None else integer("workers", workers)
     if runs > (most := min(MOST_RUNS, MOST_COUNTS // bandit.n_arms)):
         raise ValueError(f"runs must be at most {most:,} with {bandit.n_arms:,} arms, not {runs:,}")
     with ReadersFault():
-        job = _job(algorithm, bandit, rewards, rng, max_pulls, bool(trace))
+        problem, cap = _problem(algorithm, bandit, rewards), _cap(algorithm, bandit, max_pulls)
+        entropy = int.from_bytes(generator(rng).bytes(16))
+        job = Job(algorithm, problem, bandit._source, entropy, cap, bool(trace))
         release_compiler()
         if executor is None:
             outcomes, drawn = _run_in_threads(job, runs, _threads(job, workers))
@@ -206,7 +193,7 @@ def simulate(
 
     recommendation = np.array([outcome.recommendation for outcome in outcomes], np.int64)
     stopped = np.array([outcome.stopped for outcome in outcomes], bool)
-    regret, told = _regret(bandit, recommendation), job.problem.rewards
+    regret, told = _regret(bandit, recommendation), problem.rewards
     if isinstance(told, Median):
         is_wrong = _loses_most_items(bandit, recommendation, algorithm.epsilon)
     else:
@@ -226,12 +213,11 @@ def simulate(
 
 def _run_in_threads(job: Job, runs: int, workers: int) -> tuple[list[Outcome], Floats]:
     """The calling thread only waits, so that it can take an interrupt and halt the others."""
-    (job, drawn), halt = _tallied(job), np.zeros(1, np.int64)
+    halt, waiting = np.zeros(1, np.int64), iter(range(runs))
     runners = [job.runner(halt) for _ in range(min(workers, runs))]
     outcomes: dict[int, Outcome] = {}
-    waiting = iter(range(runs))
 
-    def work(runner: SequentialRunner | PhasedRunner) -> None:
+    def work(runner: Callable[[int], Outcome]) -> None:
         for run in waiting:
             outcomes[run] = runner(run)
 
@@ -240,54 +226,38 @@ def _run_in_threads(job: Job, runs: int, workers: int) -> tuple[list[Outcome], F
             _wait([pool.submit(work, runner) for runner in runners], job, runs, outcomes.__len__)
         finally:
             halt[0] = 1
-    return [outcomes[run] for run in range(runs)], drawn
+    return [outcomes[run] for run in range(runs)], runners[0].drawn  # a custom bandit has one
 
 
 def _run_on_executor(job: Job, runs: int, executor: Executor) -> tuple[list[Outcome], Floats]:
     """After an interrupt, the chunks that have not started are cancelled."""
     job.runner(np.zeros(1, np.int64))  # refuses a bad job here, before any is sent
     size = -(-runs // _CHUNKS)
-    chunks = [range(start, min(start + size, runs)) for start in range(0, runs, size)]
-    futures = [executor.submit(_run_chunk, job, chunk) for chunk in chunks]
+    numbers = [range(start, min(start + size, runs)) for start in range(0, runs, size)]
+    chunks = [executor.submit(_run_chunk, job, some) for some in numbers]
     try:
-        _wait(futures, job, runs, lambda: min(size * sum(f.done() for f in futures), runs))
+        _wait(chunks, job, runs, lambda: min(size * sum(chunk.done() for chunk in chunks), runs))
     finally:
-        for future in futures:
-            future.cancel()
-    parts, drawn = zip(*(future.result() for future in futures), strict=True)
+        for chunk in chunks:
+            chunk.cancel()
+    parts, drawn = zip(*(chunk.result() for chunk in chunks), strict=True)
     return [outcome for part in parts for outcome in part], np.sum(drawn, axis=0)
 
 
-def _run_chunk(job: Job, chunk: range) -> tuple[list[Outcome], Floats]:
-    job, drawn = _tallied(job)
+def _run_chunk(job: Job, numbers: range) -> tuple[list[Outcome], Floats]:
     runner = job.runner(np.zeros(1, np.int64))
-    return [runner(run) for run in chunk], drawn
+    return list(map(runner, numbers)), runner.drawn
 
 
-def _tallied(job: Job) -> tuple[Job, Floats]:
-    """The job, made to keep the number and the sum of each arm's draws from a custom bandit."""
-    drawn, draw = np.zeros((2, job.problem.n_arms)), job.source.draw
-    if draw is None:
-        return job, drawn
-
-    def tally(arm: int, size: int, rng: np.random.Generator) -> Floats:
-        rewards = draw(arm, size, rng)
-        drawn[:, arm] += size, rewards.sum()
-        return rewards
-
-    return replace(job, source=job.source._replace(draw=tally)), drawn
-
-
-def _wait(futures: list[Future[Any]], job: Job, runs: int, finished: Callable[[], int]) -> None:
+def _wait(busy: Collection[Future[Any]], job: Job, runs: int, finished: Callable[[], int]) -> None:
     """In short spells: an endless wait misses a cancellation, and on Windows Ctrl-C too."""
     with progress(runs, TITLE.get() or job.algorithm.label, unit="run") as bar:
-        while futures:
-            done, busy = wait(futures, timeout=0.2, return_when=FIRST_EXCEPTION)
-            if any(future.cancelled() for future in futures):
+        while busy:
+            done, busy = futures.wait(busy, timeout=0.2, return_when=futures.FIRST_EXCEPTION)
+            if any(future.cancelled() for future in done | busy):
                 raise CancelledError("the executor cancelled the runs, as it does at a shutdown")
             for future in done:
                 future.result()
-            futures = list(busy)
             bar.update(finished() - bar.n)
 
 
@@ -298,51 +268,43 @@ def _trace(
     return Trace(t, pulls, np.asarray(rewards), np.asarray(statistic), np.asarray(threshold))
 
 
-def obstacle(algorithm: Any, bandit: Bandit, rewards: RewardModel | None) -> str:
+def obstacle(algorithm: Algorithm, bandit: Bandit, rewards: RewardModel | None) -> str:
     """Why the pair cannot run, or "". No code of a reader's is called, so no bug is hidden."""
     try:
-        job = _job(algorithm, bandit, rewards, 0, bandit.n_arms, trace=False)
+        problem, cap = _problem(algorithm, bandit, rewards), _cap(algorithm, bandit, bandit.n_arms)
+        job = Job(algorithm, problem, bandit._source, 0, cap, trace=False)
         with ReadersFault():
             runner = job.runner(np.zeros(1, np.int64))
-        if isinstance(runner, PhasedRunner) and not isinstance(algorithm, Phased):
+        if isinstance(runner, PhasedRunner) and not algorithm.is_plain_python:
             next(runner.start(generator(0), bandit.n_arms), None)
     except ValueError as refusal:
         return str(refusal)
     return ""
 
 
-def _job(
-    algorithm: SequentialAlgorithm | PhasedAlgorithm,
-    bandit: Bandit,
-    rewards: RewardModel | None,
-    rng: Seed,
-    max_pulls: int | None,
-    trace: bool,
-) -> Job:
-    rewards, max_pulls = _told(bandit, rewards), _cap(algorithm, bandit, max_pulls)
+def _problem(algorithm: Algorithm, bandit: Bandit, rewards: RewardModel | None) -> Problem:
+    """A wrong σ is allowed, to study its effect. Rewards outside a stated range are not."""
+    own, truth = bandit.rewards, bandit if algorithm.oracle else None
+    told = own if rewards is None else reward_model(rewards, on_items=bandit.n_items is not None)
+    if own.low < told.low or own.high > told.high:
+        raise ValueError(f"rewards={told} must cover the range of the bandit's own model, {own}")
     if algorithm.linear and bandit.features is not None:
         check_size(bandit.features, algorithm.label)
-    algorithm.check(bandit)
-    problem = _problem(algorithm, bandit, rewards)
-    entropy = int.from_bytes(generator(rng).bytes(16))
-    return Job(algorithm, problem, bandit._source, entropy, max_pulls, trace)
-
-
-def _problem(algorithm: Algorithm, bandit: Bandit, rewards: RewardModel) -> Problem:
-    truth = bandit if algorithm.oracle else None
+    bound, theta = algorithm.norm_bound, getattr(bandit, "theta", None)
+    # The margin lets norm_bound be the norm itself, however it was rounded.
+    if bound and theta is not None and bound < (norm := np.linalg.norm(theta)) * (1 - 1e-12):
+        raise ValueError(f"norm_bound must be at least ‖θ‖ = {norm}, not {bound}")
     if bandit.targets is not None and not algorithm.takes_targets:
         raise ValueError(
             f"{algorithm.label} can only choose among the arms that it pulls, and this bandit has "
             "targets. Use RAGE or Race"
         )
-    if bandit.n_items is None:
-        return Problem(bandit.n_arms, rewards, bandit.features, truth, bandit.targets)
-    if not (isinstance(algorithm, PhasedAlgorithm) and algorithm.takes_items):
+    if bandit.n_items is not None and not algorithm.takes_items:
         raise ValueError(
             f"{algorithm.label} needs independent rewards, and cannot run on a BenchmarkBandit. "
             "Use Race, or resample the scores with EmpiricalBandit"
         )
-    return ItemProblem(bandit.n_arms, rewards, n_items=bandit.n_items)
+    return Problem(bandit.n_arms, told, bandit.features, truth, bandit.targets, bandit.n_items)
 
 
 def _regret(bandit: Bandit, recommendation: Integers) -> Floats:
@@ -354,7 +316,7 @@ def _regret(bandit: Bandit, recommendation: Integers) -> Floats:
     return np.maximum(regrets, 0.0)
 
 
-def _loses_most_items(bandit: Bandit, recommendation: Integers, epsilon: float) -> NDArray:
+def _loses_most_items(bandit: Bandit, recommendation: Integers, epsilon: float) -> Booleans:
     """Whether an arm left out beats one recommended by over ε on more items than not."""
     scores = bandit._source.values.reshape(bandit.n_arms, -1)
 
@@ -363,15 +325,6 @@ def _loses_most_items(bandit: Bandit, recommendation: Integers, epsilon: float) 
         return any(np.sign(scores[a] - rivals + epsilon).sum(axis=1).min() < 0 for a in arms)
 
     return np.array([loses(np.atleast_1d(arms)) for arms in recommendation])
-
-
-def _told(bandit: Bandit, rewards: RewardModel | None) -> RewardModel:
-    """A wrong σ is allowed, to study its effect. Rewards outside a stated range are not."""
-    own = bandit.rewards
-    told = own if rewards is None else reward_model(rewards, on_items=bandit.n_items is not None)
-    if own.low < told.low or own.high > told.high:
-        raise ValueError(f"rewards={told} must cover the range of the bandit's own model, {own}")
-    return told
 
 
 def _is_proved(algorithm: Algorithm, bandit: Bandit, told: RewardModel) -> bool:
@@ -402,36 +355,25 @@ def _is_true(told: RewardModel, own: RewardModel) -> bool:
     """Whether all that `told` says, or a weaker bound on σ, holds of rewards that follow `own`."""
     if not isinstance(told, Gaussian):
         return own.binary or not told.binary  # the range has been checked
-    if own.bounded:
-        return False
-    return told.noise_bound is None or told.noise_bound >= (own.noise_bound or np.inf)
+    return not own.bounded and (told.noise_bound or np.inf) >= (own.noise_bound or np.inf)
 
 
 def _cap(algorithm: Algorithm, bandit: Bandit, max_pulls: int | None) -> int:
     n_arms = bandit.n_arms
-    if algorithm.budget is not None and algorithm.budget < n_arms:
-        raise ValueError(f"budget must cover the {n_arms} arms, but is {algorithm.budget}")
+    budget = algorithm.budget and checked_budget(algorithm.budget, n_arms)
     if max_pulls is not None:
-        return min(integer("max_pulls", max_pulls, minimum=n_arms), 2**62)
-    if algorithm.budget is not None:
-        return algorithm.budget
+        return min(integer("max_pulls", max_pulls, minimum=n_arms), LARGEST_BUDGET)
+    if budget:
+        return budget
     if isinstance(algorithm, PhasedAlgorithm):
         return 10**8 if isinstance(bandit, CustomBandit) else 10**12
     cap = min(2 * 10**7, 5 * 10**8 // n_arms)
-    return max(cap // 10 if _is_plain_python(algorithm) else cap, n_arms)
+    return max(cap // 10 if algorithm.is_plain_python else cap, n_arms)
 
 
 def _threads(job: Job, workers: int | None) -> int:
     """Threads help only code that releases the GIL, and a reader's may not be safe in them."""
-    if job.source.draw or isinstance(job.algorithm, Phased) or _is_plain_python(job.algorithm):
+    if job.source.draw or job.algorithm.is_plain_python:
         return 1
     is_compiled = isinstance(job.algorithm, SequentialAlgorithm) or job.compiled_run()
     return workers or (CORES if is_compiled else 1)
-
-
-def _is_plain_python(algorithm: Algorithm) -> bool:
-    if not isinstance(algorithm, SequentialAlgorithm):
-        return False
-    stopping = algorithm.stopping
-    plain_stop = isinstance(stopping, OwnStopping) and not isinstance(stopping.rule, CompiledRule)
-    return plain_stop or isinstance(algorithm.sampling, PlainRule)

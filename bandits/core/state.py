@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from numpy.random import Generator
 
 from bandits._checks import Floats, Integers
@@ -15,13 +14,18 @@ NO_ARM = -1
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """What a learner may know beforehand. `truth` is given to oracles only."""
+    """What a learner may know beforehand. `truth` is given to oracles only.
+
+    With `n_items`, the i-th pull of every arm scores the same item, the i-th of a random order.
+    Pulls are then asked for as items × K zeros and ones, so that each score comes back by itself.
+    """
 
     n_arms: int
     rewards: RewardModel
     features: Floats | None = None
     truth: Bandit | None = None
     targets: Floats | None = None  # the features of what may be recommended, if not the arms
+    n_items: float | None = None  # infinite if each item is drawn afresh
 
     def sigma_for(self, user: str) -> float:
         """The sub-Gaussian constant, which `user` cannot do without."""
@@ -54,8 +58,7 @@ class State(Struct):
 
 def new_state(problem: Problem) -> State:
     """The state before the first result."""
-    arrays = ["counts", "pending", "sums", "means", "deviations"]
-    return State(unpulled=problem.n_arms, **dict.fromkeys(arrays, np.zeros(problem.n_arms)))
+    return State(problem.n_arms, unpulled=problem.n_arms)
 
 
 @kernel

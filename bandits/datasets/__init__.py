@@ -1,7 +1,6 @@
 """Bandit instances from real data and from the literature."""
 
 from bandits.datasets.feature_model import FeatureModel, fit_feature_model, interactions
-from bandits.datasets.migraine import DoseTrial, migraine_trial
 from bandits.datasets.movielens import (
     Films,
     LinearFilms,
@@ -11,7 +10,7 @@ from bandits.datasets.movielens import (
     most_rated_films,
     movielens_ratings,
 )
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets.published import DoseTrial, migraine_trial, soare_bandit
 from bandits.datasets.yahoo import YahooModel, fit_yahoo
 
 __all__ = [

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, Seed, generator, integer, matrix, positive, vector
+from bandits._checks import Floats, Seed, filled, generator, integer, matrix, positive, vector
 from bandits.instances import LinearBandit
 
 Window = tuple[float, float]
@@ -122,13 +122,9 @@ def fit_feature_model(
     >>> sorted(model.sample_bandit(2, rng=0).means.round(2).tolist())
     [-0.5, 0.5]
     """
-    features, outcomes = matrix("features", features), vector("outcomes", outcomes)
+    outcomes = vector("outcomes", outcomes)
+    features = filled("features", features, len(outcomes), "outcome")
     regularization = positive("regularization", regularization)
-    if features.size == 0 or len(features) != len(outcomes):
-        raise ValueError(
-            f"features must be non-empty, with a row for each of the {len(outcomes)} outcomes, "
-            f"but its shape is {features.shape}"
-        )
     values = np.unique(outcomes).tolist()
     if not (set(values) <= {0, 1} or set(values) <= {-1, 1}):
         raise ValueError(f"outcomes must be all 0 or 1, or all -1 or +1, but include {values[:5]}")
@@ -161,9 +157,8 @@ def interactions(left: ArrayLike, right: ArrayLike) -> Floats:
     >>> interactions([[1, 2]], [[1, 10, 100]]).tolist()
     [[1.0, 10.0, 100.0, 2.0, 20.0, 200.0]]
     """
-    left, right = matrix("left", left), matrix("right", right)
-    if len(left) != len(right):
-        raise ValueError(f"right must have {len(left)} rows, as left has, not {len(right)}")
+    left = matrix("left", left)
+    right = matrix("right", right, len(left), "row of left")
     products = left[:, :, None] * right[:, None, :]
     return products.reshape(len(left), left.shape[1] * right.shape[1])
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy
 
-from bandits._checks import Floats, Integers, Seed, generator, integer, vector
+from bandits._checks import Floats, Integers, Seed, generator, integer
+from bandits._read import Table
 from bandits.datasets.feature_model import FeatureModel, interactions, solve_ridge
 from bandits.instances import EmpiricalBandit, LinearBandit
 from bandits.rewards import Bounded
@@ -18,7 +20,7 @@ LIKED = 4.0
 N_FACTORS = 5
 # Gaps just above 0.05, as in the LinGapE paper. Its own windows suit clicks, which are rare:
 # here they would leave a gap of about 1.
-BEST_WINDOW, OTHER_WINDOW = (0.12, 0.15), (0.0, 0.07)
+WINDOWS = {"best_window": (0.12, 0.15), "other_window": (0.0, 0.07)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +97,8 @@ def most_rated_films(ratings: "DataFrame", count: int = 10) -> Films:
     >>> films.titles[films.bandit.means.argmax()]
     'Shawshank Redemption, The'
     """
-    stars = _stars(ratings, "movieId", "title")
-    titles, rows = _most_rated(ratings, count)
+    table, stars = _read(ratings, "movieId", "title")
+    titles, rows = _most_rated(table, count)
     samples = [stars[row] for row in rows]
     return Films(titles, EmpiricalBandit(samples, low=STARS.low, high=STARS.high))
 
@@ -130,8 +132,8 @@ def films_with_features(ratings: "DataFrame", count: int = 300, dimension: int =
     >>> films_with_features(movielens_ratings()).bandit.features.shape
     (300, 10)
     """
-    stars = _stars(ratings, "userId", "movieId", "title")
-    (titles, rows), users = _most_rated(ratings, count), _codes(ratings, "userId")
+    table, stars = _read(ratings, "userId", "movieId", "title")
+    (titles, rows), users = _most_rated(table, count), _codes(table, "userId")
     rated = np.zeros((len(rows), users.max() + 1))
     for film, row in enumerate(rows):
         rated[film, users[row]] = 1
@@ -153,15 +155,15 @@ def films_with_features(ratings: "DataFrame", count: int = 300, dimension: int =
     return LinearFilms(titles, bandit, float(scores.mean()), real_means)
 
 
-def _most_rated(ratings: "DataFrame", count: int) -> tuple[tuple[str, ...], list[Integers]]:
+def _most_rated(table: Table, count: int) -> tuple[tuple[str, ...], list[Integers]]:
     """The films' titles, and the positions of each one's ratings."""
-    count, film_of = integer("count", count, minimum=2), _codes(ratings, "movieId")
+    count, film_of = integer("count", count, minimum=2), _codes(table, "movieId")
     popularity = np.bincount(film_of)
     if count > len(popularity):
         raise ValueError(f"count must be at most the {len(popularity)} films rated, not {count}")
     films = np.argsort(-popularity, kind="stable")[:count]
     rows = [np.flatnonzero(film_of == film) for film in films]
-    return tuple(str(ratings["title"].iloc[row[0]]) for row in rows), rows
+    return tuple(str(table.columns["title"].iloc[row[0]]) for row in rows), rows
 
 
 def fit_movielens(ratings: "DataFrame", *, rng: Seed = None) -> MovieLensModel:
@@ -192,45 +194,26 @@ def fit_movielens(ratings: "DataFrame", *, rng: Seed = None) -> MovieLensModel:
     >>> model.sample_bandit(5, rng=0).features.shape
     (5, 36)
     """
-    signs = np.where(_stars(ratings, "userId", "movieId") >= LIKED, 1.0, -1.0)
-    users, films = _codes(ratings, "userId"), _codes(ratings, "movieId")
+    table, stars = _read(ratings, "userId", "movieId")
+    users, films = _codes(table, "userId"), _codes(table, "movieId")
     shape = (users.max(initial=-1) + 1, films.max(initial=-1) + 1)
     if min(shape) <= N_FACTORS:
         raise ValueError(f"ratings must cover more than {N_FACTORS} users and films, not {shape}")
 
-    rng = generator(rng)
-    size = len(signs)
+    rng, size, signs = generator(rng), len(stars), np.where(stars >= LIKED, 1.0, -1.0)
     half, fit, held_out = np.split(rng.permutation(size), [size // 2, 3 * size // 4])
     if len(np.unique(signs[held_out])) < 2:
         raise ValueError(f"ratings must hold enough values both below {LIKED} and from it up")
-    of_user, of_film = _factors(users[half], films[half], signs[half], shape, rng)
+    known = scipy.sparse.csr_array((signs[half], (users[half], films[half])), shape=shape)
+    left, _, right = scipy.sparse.linalg.svds(known, k=N_FACTORS, rng=rng)
+    of_user, of_film = _constant_and_direction(left), _constant_and_direction(right.T)
     features = interactions(of_user[users[fit]], of_film[films[fit]])
     theta = solve_ridge(features.T @ features, features.T @ signs[fit])
     arms = interactions(of_user[users[held_out]], of_film[films[held_out]])
-    auc = _area_under_roc(arms @ theta, signs[held_out])
-    return MovieLensModel(
-        theta=theta,
-        features=arms,
-        best_window=BEST_WINDOW,
-        other_window=OTHER_WINDOW,
-        description=f"MovieLens: {len(theta)} features from {size:,} ratings, "
-        f"held-out AUC {auc:.3f}",
-        auc=auc,
-    )
-
-
-def _factors(
-    users: Integers,
-    films: Integers,
-    signs: Floats,
-    shape: tuple[int, int],
-    rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    from scipy.sparse import csr_array
-    from scipy.sparse.linalg import svds
-
-    left, _, right = svds(csr_array((signs, (users, films)), shape=shape), k=N_FACTORS, rng=rng)
-    return _constant_and_direction(left), _constant_and_direction(right.T)
+    liked, others = ((arms @ theta)[signs[held_out] == sign] for sign in (1, -1))
+    auc = float(scipy.stats.mannwhitneyu(liked, others).statistic / (liked.size * others.size))
+    about = f"MovieLens: {len(theta)} features from {size:,} ratings, held-out AUC {auc:.3f}"
+    return MovieLensModel(theta=theta, features=arms, **WINDOWS, description=about, auc=auc)
 
 
 def _constant_and_direction(factors: Floats) -> Floats:
@@ -240,27 +223,16 @@ def _constant_and_direction(factors: Floats) -> Floats:
     return np.column_stack([np.ones(len(factors)), directions])
 
 
-def _area_under_roc(scores: Floats, signs: Floats) -> float:
-    from scipy.stats import mannwhitneyu
-
-    liked, others = scores[signs > 0], scores[signs < 0]
-    return float(mannwhitneyu(liked, others).statistic / (len(liked) * len(others)))
-
-
-def _stars(ratings: "DataFrame", *other_columns: str) -> Floats:
-    """The column of ratings, once the table is known to have all the columns needed."""
-    if not hasattr(ratings, "columns"):
-        raise TypeError(f"ratings must be a pandas DataFrame, not {type(ratings).__name__}")
-    missing = [name for name in (*other_columns, "rating") if name not in ratings.columns]
-    if missing:
-        raise ValueError(f"ratings lacks the columns {missing}; it has {list(ratings.columns)}")
-    name = "ratings['rating']"
-    return STARS.in_range(name, vector(name, ratings["rating"]))
+def _read(ratings: "DataFrame", *others: str) -> tuple[Table, Floats]:
+    """The table, which must have those columns too, and its ratings."""
+    names = {name: name for name in (*others, "rating")}
+    table = Table(ratings, names, dict.fromkeys(names, "See movielens_ratings()"))
+    table.refuse(np.isnan(stars := table.numbers("rating")), "the rating is missing")
+    return table, table.rewards(stars, STARS, "in ratings, a ", advice="")
 
 
-def _codes(ratings: "DataFrame", column: str) -> Integers:
+def _codes(table: Table, column: str) -> Integers:
     """Number the distinct values of a column from 0, in sorted order."""
-    codes, _ = ratings[column].factorize(sort=True)
-    if (codes < 0).any():
-        raise ValueError(f"ratings[{column!r}] has a missing value at position {codes.argmin()}")
+    codes, _ = table.columns[column].factorize(sort=True)
+    table.refuse(codes < 0, f"the {column} is missing")
     return codes

@@ -20,11 +20,13 @@ from bandits._checks import Seed, generator, integer
 from bandits._progress import progress
 from bandits.datasets.feature_model import FeatureModel, interactions, solve_ridge
 
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
 INDICES = ("1", "2", "3", "4", "5", "6")
 # The data set gives this article one feature, with an index that no other article has.
 FEATURELESS_ARTICLE = "109528"
 LINES_PER_UPDATE = 4096
-BEST_WINDOW, OTHER_WINDOW = (-0.88, 1.0), (-1.0, -0.93)
+WINDOWS = {"best_window": (-0.88, 1.0), "other_window": (-1.0, -0.93)}
 DIMENSION = 36
 BATCH = 8192
 
@@ -38,12 +40,7 @@ class YahooModel(FeatureModel):
     skipped: int
 
 
-def fit_yahoo(
-    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
-    *,
-    rng: Seed = None,
-    pool_size: int = 50_000,
-) -> YahooModel:
+def fit_yahoo(paths: Paths, *, rng: Seed = None, pool_size: int = 50_000) -> YahooModel:
     """Fit the LinGapE paper's click model to Yahoo! Webscope R6A files, in one pass.
 
     A visit's 36 features are the products of the user's six with the six of the article shown.
@@ -116,8 +113,7 @@ def fit_yahoo(
     return YahooModel(
         theta=solve_ridge(gram, moment),
         features=pool[:visits],
-        best_window=BEST_WINDOW,
-        other_window=OTHER_WINDOW,
+        **WINDOWS,
         description=f"Yahoo R6A: {DIMENSION} features from {visits:,} visits with {clicks:,} "
         f"clicks; {report}",
         visits=visits,
@@ -126,7 +122,7 @@ def fit_yahoo(
     )
 
 
-def _existing_files(paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> list[Path]:
+def _existing_files(paths: Paths) -> list[Path]:
     """Check every path first, so that a slip in the last does not waste a pass over the others."""
     names = [paths] if isinstance(paths, str | PathLike) else paths
     try:
@@ -151,22 +147,21 @@ def read_visits(paths: Sequence[Path]) -> Iterator[list[float] | None]:
             with path.open("rb") as raw:
                 stream = gzip.GzipFile(fileobj=raw) if path.suffix.lower() == ".gz" else raw
                 # A byte that is not text then fails in the parser, which knows the line.
-                with io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace") as lines:
-                    number = position = 0
-                    try:
-                        for number, line in enumerate(lines, start=1):
-                            if not line.isspace():
-                                yield parse_visit(line)
-                            if number % LINES_PER_UPDATE == 0:
-                                bar.update(raw.tell() - position)
-                                position = raw.tell()
-                    except ValueError as error:
-                        raise ValueError(f"{path}, line {number}: {error}") from None
-                    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-                        raise ValueError(
-                            f"{path}, line {number + 1}: not a whole gzip file ({error})"
-                        ) from None
-                    bar.update(raw.tell() - position)
+                lines = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+                number = position = 0
+                try:
+                    for number, line in enumerate(lines, start=1):
+                        if not line.isspace():
+                            yield parse_visit(line)
+                        if number % LINES_PER_UPDATE == 0:
+                            bar.update(raw.tell() - position)
+                            position = raw.tell()
+                except ValueError as error:
+                    raise ValueError(f"{path}, line {number}: {error}") from None
+                except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                    reason = f"not a whole gzip file ({error})"
+                    raise ValueError(f"{path}, line {number + 1}: {reason}") from None
+                bar.update(raw.tell() - position)
 
 
 def parse_visit(line: str) -> list[float] | None:

@@ -122,9 +122,8 @@ class Audit:
         self._of_fit: Refutation | None = None
         self._spreads = self._features = None
         if not rewards.bounded and settings.items is None:  # a range is checked at every tell
-            arrays = ["counts", "means", "lowest", "highest", "freedom", "deviations"]
-            zeros, sigma = dict.fromkeys(arrays, np.zeros(n_arms)), rewards.noise_bound or 0
-            self._spreads = _Spreads(variance=sigma**2, in_blocks=is_race, **zeros)
+            variance = (rewards.noise_bound or 0) ** 2
+            self._spreads = _Spreads(n_arms, variance=variance, in_blocks=is_race)
         if (features := settings.problem.features) is not None:
             self._features = whiten(np.c_[features, np.ones(n_arms)] if is_race else features)
         self._heard, self._next_look = 0, 1  # numbers of trials

@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bandits._checks import Floats, Integers
-from bandits.algorithms.race.duels import ITEM_BETS, item_account, signs
+from bandits.algorithms.race.duels import HeadToHead, signs
 from bandits.algorithms.race.field import difference_threshold
-from bandits.algorithms.race.scores import HeadToHead
 from bandits.experiment.audit import Refutation
 from bandits.experiment.ledger import Ledger, Totals
 from bandits.experiment.settings import Settings
@@ -76,15 +75,13 @@ class KnownScores(Scores):
         return np.array([math.fsum(x) + (n - len(x)) * ends for x in self._by_arm(arms, gains)]) / n
 
     def intervals(self) -> Floats:
-        """Items are drawn without replacement, which needs intervals of its own."""
+        """From a duel of an arm's scores X with their mirror images, low + high − X."""
         level, rewards = math.log(2 * self._n_arms / self._settings.delta), self._range
-        ends = self.bounds.copy()
+        ends, mirror = self.bounds.copy(), rewards.low + rewards.high
         for arm, gains in enumerate(self._by_arm(*self.in_order)):
             if 0 < len(gains) < self._n_items:
-                scores = (gains - rewards.low) / rewards.unit
-                least = rewards.low + rewards.unit * self._least_mean(scores, level)
-                most = rewards.high - rewards.unit * self._least_mean(1 - scores, level)
-                ends[arm] = np.clip([least, most], *self.bounds[arm])
+                leads = HeadToHead(gains, mirror - gains, rewards, self._n_items).interval(level)
+                ends[arm] = np.clip((mirror + np.array(leads)) / 2, *self.bounds[arm])
         return ends
 
     def means(self, averages: Floats) -> Floats:
@@ -95,14 +92,20 @@ class KnownScores(Scores):
         unreached = counts > np.bincount(self.in_order[0], minlength=self._n_arms)
         return averages + unreached * (sums - counts * averages) / self._n_items
 
-    def sure_epsilon(self, top: list[int]) -> float:
+    def surest(self) -> list[int]:
+        """The `top` arms with the highest least averages; in a tie, the earlier."""
+        return np.argsort(-self.bounds[:, 0], kind="stable")[: self._settings.top].tolist()
+
+    def excess(self, top: list[int]) -> float:
         """The most by which the remaining scores could put another arm above one of `top`."""
-        excess = greatest_excess(self.bounds, top)
-        return excess if excess > self._rounding else 0.0
+        return float(np.delete(self.bounds[:, 1], top).max() - self.bounds[top, 0].min())
+
+    def sure_epsilon(self, top: list[int]) -> float:
+        return excess if (excess := self.excess(top)) > self._rounding else 0.0
 
     def is_wrong(self, top: list[int]) -> bool:
         """Whether another arm is more than ε above one of `top`, whatever the remaining scores."""
-        least_excess = greatest_excess(self.bounds[:, ::-1], top)
+        least_excess = np.delete(self.bounds[:, 0], top).max() - self.bounds[top, 1].min()
         return least_excess > self._settings.epsilon + self._rounding
 
     def tied_with(self, arm: int) -> list[int]:
@@ -112,25 +115,6 @@ class KnownScores(Scores):
 
     def _by_arm(self, arms: Integers, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, np.searchsorted(arms, np.arange(1, self._n_arms)))
-
-    def _least_mean(self, scores: Floats, level: float) -> float:
-        """From a duel of the scores X against 1 − X: the margin 2μ − 1 stands for a mean μ."""
-        from scipy.optimize import brentq
-
-        def excess(mean: float) -> float:
-            account = item_account(2 * scores - 1, 2 * mean - 1, n_items=self._n_items)
-            return float(ITEM_BETS.log_average(account)) - level
-
-        return 0.0 if excess(0) <= 0 else brentq(excess, 0, 1, xtol=1e-7)
-
-
-def surest(bounds: Floats, top: int) -> list[int]:
-    """The arms with the highest least averages; in a tie, the earlier."""
-    return np.argsort(-bounds[:, 0], kind="stable")[:top].tolist()
-
-
-def greatest_excess(bounds: Floats, top: list[int]) -> float:
-    return float(np.delete(bounds[:, 1], top).max() - bounds[top, 0].min())
 
 
 class Field(NamedTuple):
@@ -157,7 +141,7 @@ class Estimates:
         table: Scores | None = None,  # with items
         between: Callable[[int, int], tuple[float, float]] | None = None,  # in a race without
     ) -> None:
-        self.settings, self._totals, self.least_epsilon = settings, totals, least_epsilon
+        self.settings, self._totals, self.least_epsilon = settings, totals, cache(least_epsilon)
         self.refutation, self.field, self.table, self.between = refutation, field, table, between
         self.scores = table if isinstance(table, KnownScores) else None
         self._arms = range(len(settings.arms))
@@ -220,11 +204,10 @@ class Estimates:
             return np.tile([-math.inf, math.inf], (len(self._arms), 1))
         # Each is widened by as much as pooling the rounds has moved its mean.
         moves = np.sort(np.nan_to_num(self.means - self.pooled)[:, None] * [0, 1])
-        rewards, (counts, sums, _) = self.settings.problem.rewards, self.totals
+        rewards = self.settings.problem.rewards
         if self.trusted is None:
             return (self.own_intervals + moves).clip(rewards.low, rewards.high)
-        features, sigma = linear.features_and_noise(self.settings.problem)
-        return linear.linear_intervals(features, counts, sums, sigma, self.settings.delta) + moves
+        return linear.linear_intervals(*self._linear_fit, self.settings.delta) + moves
 
     def lead(self, a: int, b: int) -> tuple[float, float, float]:
         """An estimate of a's lead over b, and an interval. Those of all pairs hold at all times."""
@@ -241,14 +224,14 @@ class Estimates:
             low, high = self.intervals[a] - self.intervals[b, ::-1]
         else:
             (eigenvalues, arms, means), sigma = self._linear_fit
-            [radius] = sigma * linear.widths(eigenvalues, arms[[a]] - arms[b], delta)
-            low, high = np.nan_to_num(means[a] - means[b]) + np.array([-radius, radius])
+            difference = eigenvalues, arms[[a]] - arms[b], np.nan_to_num(means[[a]] - means[b])
+            [(low, high)] = linear.linear_intervals(difference, sigma, delta)
         return float(np.clip(estimate, low, high)) + 0, float(low) + 0, float(high) + 0  # not −0
 
     @cached_property
-    def _linear_fit(self) -> tuple[tuple[Floats, Floats, Floats], float]:
-        features, sigma = linear.features_and_noise(self.settings.problem)
-        return linear.fit(features, self.totals.counts, self.totals.sums), sigma
+    def _linear_fit(self) -> tuple[linear.Fit, float]:
+        problem, (counts, sums, _) = self.settings.problem, self.totals
+        return linear.fit(problem.features_for("a fit"), counts, sums), problem.sigma_for("a fit")
 
     def pairs(self, top: list[int]) -> list[tuple[int, int]]:
         """Each arm of `top`, with each arm outside it."""
@@ -281,7 +264,7 @@ class Estimates:
     def leaders(self, has_loaded: bool) -> list[int]:
         """The rule's, unless loaded scores prove more of others, or some arm is still untried."""
         if self.scores and has_loaded:
-            sure = surest(self.scores.bounds, self.settings.top)
+            sure = self.scores.surest()
             return min(self.rule_leaders or sure, sure, key=lambda top: self.epsilon_for(top)[0])
         if self.favourites and not (self.rule_leaders and self.totals.counts.all()):
             return self.favourites
@@ -290,12 +273,8 @@ class Estimates:
     def epsilon_for(self, top: list[int]) -> tuple[float, float]:
         """The least ε for which `top` can be vouched for, and the risk of that."""
         risk = self.settings.delta * (2 if self.settings.drops_by_gamblers else 1)
-        by_rule = self._by_rule if top == self.rule_leaders else math.inf, risk
+        by_rule = self.least_epsilon() if top == self.rule_leaders else math.inf, risk
         return min(by_rule, (self.scores.sure_epsilon(top), 0)) if self.scores and top else by_rule
-
-    @cached_property
-    def _by_rule(self) -> float:
-        return self.least_epsilon()
 
     def order(self) -> list[int]:
         """All the arms, best first. In a race, those that lasted longer come first."""
@@ -315,9 +294,8 @@ class Estimates:
     def level_with(self, arm: int) -> list[int]:
         """The arms whose mean is `arm`'s, but for rounding, `arm` included."""
         rounding = 1e-13 * np.nanmax(abs(self.means), initial=0)
-        return sorted(
-            {arm, *np.flatnonzero(abs(self.means - self.means[arm]) <= rounding).tolist()}
-        )
+        is_level = abs(self.means - self.means[arm]) <= rounding
+        return sorted({arm, *np.flatnonzero(is_level).tolist()})
 
     def twins_of(self, arm: int) -> list[int]:
         """The arms that have `arm`'s features, `arm` included."""

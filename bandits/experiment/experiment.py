@@ -11,19 +11,12 @@ from numpy.typing import ArrayLike
 
 from bandits._checks import Seed, generator, integer
 from bandits._display import one_line
-from bandits._read import ArmName, ItemName, checked_reward
+from bandits._read import ArmName, ItemName, checked_reward, feature_rows
 from bandits.experiment.ledger import Journal, Ledger
 from bandits.experiment.load import load_events, revision
 from bandits.experiment.policies import policy_for
 from bandits.experiment.run import Evaluation
-from bandits.experiment.settings import (
-    Settings,
-    arm_names,
-    chosen_method,
-    feature_rows,
-    own_stream,
-    shuffled,
-)
+from bandits.experiment.settings import Settings, chosen_method, in_order, own_stream, shuffled
 from bandits.experiment.status import Status
 from bandits.experiment.store import NOTES, Event, Record, Store, Trial
 from bandits.rewards import RewardModel
@@ -127,7 +120,7 @@ class Experiment:
         items: Iterable[ItemName] | None = None,
         top: int = 1,
     ) -> None:
-        names, rng = arm_names(arms), generator(rng)
+        names, rng = in_order("arms", arms), generator(rng)
         rng = rng if items is None else own_stream(rng, names)
         settings = Settings(
             arms=names,
@@ -369,12 +362,7 @@ class Experiment:
         -------
         Status
         """
-        chosen = self._chosen(arms)
-        evaluation = Evaluation(self._journal, evaluate, batch, chosen, retries, may_await=False)
-        if executor is None:
-            evaluation.in_turn()
-        else:
-            evaluation.on(executor)
+        Evaluation(self._journal, evaluate, batch, self._chosen(arms), retries).run(executor)
         return self.status
 
     async def run_async(
@@ -391,8 +379,7 @@ class Experiment:
         result that has arrived is recorded, and the other calls are cancelled. Their trials stay
         pending, and the next run takes them up.
         """
-        chosen = self._chosen(arms)
-        await Evaluation(self._journal, evaluate, batch, chosen, retries, may_await=True).as_tasks()
+        await Evaluation(self._journal, evaluate, batch, self._chosen(arms), retries).run_async()
         return self.status
 
     def _chosen(self, arms: Iterable[ArmName] | None) -> list[int] | None:

@@ -12,7 +12,7 @@ import numpy as np
 from bandits._checks import Floats, Integers
 from bandits._read import SUBTASKS, Table, checked_reward, column_of, finder, folded, headers_of
 from bandits.experiment.ledger import Ledger
-from bandits.experiment.settings import Settings, arm_names, some
+from bandits.experiment.settings import Settings, some
 from bandits.experiment.store import Event
 
 _ITEM_HEADERS = r"item|question|qid|.*(item|sample|question|problem|example|instance|doc|task)idx?"
@@ -51,12 +51,11 @@ def load_events(arms: Any, rewards: Any, items: Any, settings: Settings) -> list
     table.refuse(used & (arm < 0), "the arm is missing")
     cells = [arm, table.rewards(reward, settings.rewards)]
     if known_items:
-        cells.append(place := table.positions("item", known_items))
-        table.refuse(used & (place < 0), "the item is missing")
-        keys = np.where(used, arm * len(known_items) + place, -1)
-        table.refuse_repeats(
-            keys, "arm and item", f"{SUBTASKS}. If both are scores on one item, average them"
-        )
+        cells.append(position := table.positions("item", known_items))
+        table.refuse(used & (position < 0), "the item is missing")
+        keys = np.where(used, arm * len(known_items) + position, -1)
+        advice = f"{SUBTASKS}. If both are scores on one item, average them"
+        table.refuse_repeats(keys, "arm and item", advice)
     else:
         table.refuse(
             ~used & (arm >= 0),
@@ -77,32 +76,28 @@ def revision(
     trials = [k for k, arm in enumerate(ledger.arms) if arm in number]
     trials = [k for k in trials if ledger.states[k] != "cancelled"]
     if old.items is None:
-        _check_revision_without_items(
-            old, added, scores, not ledger.pending.keys().isdisjoint(trials)
-        )
+        _check_revision_without_items(old, added, scores, ledger.pending.keys() & trials)
     new = replace(
         old,
-        arms=arm_names([*(old.arms[arm] for arm in kept), *added]),
+        arms=(*(old.arms[arm] for arm in kept), *added),
         features=None if old.features is None else old.features[kept],
         items=ledger.items,
         revised=True,
         format=0,
     )
-    places = ledger.positions if old.items else range(len(ledger))
-    cell_of = {k: (number[ledger.arms[k]], places[k]) for k in trials}
+    positions = ledger.positions if old.items else range(len(ledger))
+    cell_of = {k: (number[ledger.arms[k]], positions[k]) for k in trials}
     rewards = {cell: ledger.rewards[k] for k, cell in cell_of.items()}
     rewards |= {} if scores is None else _corrections(scores, new, ledger)
     ids, events = {}, []
     for trial, cell in enumerate(sorted(rewards, key=lambda cell: math.isnan(rewards[cell]))):
-        ids[cell], place = trial, cell[1] if old.items else None
-        if math.isnan(rewards[cell]):
-            events.append(Event("ask", trial, cell[0], None, place))
-        else:
-            events.append(Event("load", trial, cell[0], rewards[cell], place))
+        ids[cell], position = trial, cell[1] if old.items else None
+        reward = None if math.isnan(rewards[cell]) else rewards[cell]
+        events.append(Event("ask" if reward is None else "load", trial, cell[0], reward, position))
     return new, events, {k: ids[cell] for k, cell in cell_of.items()}
 
 
-def _check_revision_without_items(old: Settings, added: Any, scores: Any, is_waiting: bool) -> None:
+def _check_revision_without_items(old: Settings, added: Any, scores: Any, pending: set) -> None:
     if old.method == "race":
         raise ValueError(
             "a race without items cannot be revised, since its results are compared only within "
@@ -111,7 +106,7 @@ def _check_revision_without_items(old: Settings, added: Any, scores: Any, is_wai
     if scores or (added and old.features is not None):
         need = "scores needs items" if scores else "a new arm needs its features"
         raise ValueError(f"{need}: make a new Experiment, and load this one's history into it")
-    if is_waiting:
+    if pending:
         raise ValueError("tell the pending trials first: leaving out slow ones could bias a mean")
 
 
@@ -120,12 +115,12 @@ def _corrections(scores: Any, new: Settings, ledger: Ledger) -> dict[tuple[int, 
         raise TypeError("scores must be a dict such as {(arm, item): score}")
     positions = range(len(new.items)) if isinstance(new.items, tuple) else set(ledger.positions)
     arm_of = {name: arm for arm, name in enumerate(new.arms)}
-    place_of, cells = {ledger.item_at(k): k for k in positions}, {}
+    position_of, cells = {ledger.item_at(k): k for k in positions}, {}
     for (arm, item), score in scores.items():
         try:
-            if arm not in arm_of or item not in place_of:
+            if arm not in arm_of or item not in position_of:
                 raise ValueError(f"there is no such {'item' if arm in arm_of else 'arm'}")
-            cells[arm_of[arm], place_of[item]] = checked_reward(score, new.rewards)
+            cells[arm_of[arm], position_of[item]] = checked_reward(score, new.rewards)
         except (TypeError, ValueError) as error:
             raise type(error)(f"scores[{arm!r:.80}, {item!r:.80}]: {error}") from None
     return cells
@@ -203,15 +198,22 @@ def _melted(source: Any, settings: Settings) -> Any:
     """A table of arms × items, with a row for each cell. Its index or first column has the arms."""
     import pandas as pd
 
-    arm_of, place_of = finder(settings.arms), finder(settings.items or ())
+    arm_of, position_of = finder(settings.arms), finder(settings.items or ())
     if not hasattr(source, "iloc"):
         source = pd.DataFrame({header: column_of(source, header) for header in headers_of(source)})
-    if isinstance(source.index, pd.RangeIndex) and source.size and place_of(source.columns[0]) < 0:
+    if (
+        isinstance(source.index, pd.RangeIndex)
+        and source.size
+        and position_of(source.columns[0]) < 0
+    ):
         source = source.set_index(source.columns[0])
     # Spreadsheets leave empty rows and columns.
     frame = source.loc[source.notna().to_numpy().any(axis=1) | source.index.to_flat_index().notna()]
     frame = frame.dropna(how="all", axis=1)
-    for kind, labels, find in [("arms", frame.index, arm_of), ("items", frame.columns, place_of)]:
+    for kind, labels, find in [
+        ("arms", frame.index, arm_of),
+        ("items", frame.columns, position_of),
+    ]:
         if unknown := [label for label in labels if find(label) < 0]:
             raise ValueError(f"{unknown[0]!r:.80} is not one of the {kind}: {_SHAPES_WITH_ITEMS}")
     cells = {"arm": frame.index.repeat(frame.shape[1]), "item": np.tile(frame.columns, len(frame))}

@@ -4,34 +4,30 @@ import math
 from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from bandits._checks import (
-    Floats,
-    Seed,
-    generator,
-    integer,
-    non_negative,
-    one_of,
-    positive,
-    probability,
-    vector,
-)
+from bandits import _checks as check
+from bandits._checks import Floats, Integers, Seed
+from bandits._display import rounded, text_table
+from bandits._read import MOST_NAMES
 from bandits.algorithms.race.state import Race
 from bandits.algorithms.strategy import Strategy
 from bandits.algorithms.top_two import EvenSplit, TopTwo
 from bandits.core.simulate import simulate
 from bandits.core.state import Problem
 from bandits.experiment.policies import PatientStrategy, fewest_in_rounds
-from bandits.experiment.settings import DIRECTIONS, MOST_ITEMS, check_race, chosen_method
+from bandits.experiment.settings import check_race, chosen_method
 from bandits.instances import Bandit, BenchmarkBandit, BernoulliBandit, GaussianBandit, two_point
-from bandits.rewards import Bounded, Gaussian, Median, RewardModel, reward_model
+from bandits.rewards import Bounded, Gaussian, Goal, Median, RewardModel, reward_model
 from bandits.stopping.bets import pair_level
 from bandits.theory.characteristic_time import characteristic_time
+from bandits.theory.divergence import bernoulli_kl, risk_kl
 
 FIGURES = {"median": 0.5, "percentile_90": 0.9}
 
@@ -47,6 +43,7 @@ _RACE_WORK, _WORK_PER_PAIR = 4 * 10**6, 400  # some seconds' worth of scores; a 
 _LARGEST_TABLE = 10**7
 _RAREST = 1 / 200  # the least chance of an arm's rarer value, unless the range forces less
 _ON_FEATURES = "This is without features. For trusted ones, simulate on a LinearBandit."
+_EXTRAPOLATED = "* Extrapolated from a shorter, Gaussian experiment: allow 30% more or less."
 _MIXING_FEE = 3  # about what averaging over the bets adds to the level
 
 
@@ -90,17 +87,14 @@ class Plan:
     note: str = ""
 
     def __repr__(self) -> str:
-        rows = [["evaluations", "median", "90% within"]]
+        rows = []
         for method, prefix in [(self.method, ""), ("even split", "even_")]:
             mark = "*" if method in self.extrapolated else ""
             rows.append([method + mark, *(self._cell(prefix + name) for name in FIGURES)])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = [text_table(["evaluations", "median", "90% within"], rows, numbers=False)]
         lines.append(f"In brackets: 95% intervals, from {self.runs} simulated runs of the guess.")
         if self.extrapolated:
-            lines.append(
-                "* Extrapolated from a shorter, Gaussian experiment: allow 30% more or less."
-            )
+            lines.append(_EXTRAPOLATED)
         if self.max_pulls < self.lower_bound:
             lines.append("max_pulls is below the lower bound: raise it, or leave it out.")
         if self.lower_bound or self.method == "top-two":
@@ -110,7 +104,7 @@ class Plan:
     def _cell(self, name: str) -> str:
         def text(cost: float) -> str:
             if cost < math.inf:
-                return f"{float(f'{cost:.3g}'):,.0f}"
+                return f"{rounded(cost, 3):,.0f}"
             return "cut off" if self.max_pulls < self.lower_bound else f"> {self.max_pulls:,}"
 
         cost = getattr(self, name)
@@ -128,6 +122,7 @@ class Guess:
     rewards: RewardModel
     sigma: float | None
     epsilon: float
+    delta: float
 
     @property
     def leads(self) -> Floats:
@@ -174,19 +169,20 @@ class Guess:
         is_high = rng.permuted(np.arange(n_items) < np.rint(chances * n_items), axis=1)
         return BenchmarkBandit(np.where(is_high, high, low))
 
-    def lower_bound(self, delta: float) -> float:
+    @cached_property
+    def lower_bound(self) -> float:
         """No algorithm that errs with probability at most δ needs fewer pulls on average.
 
         With ε = 0 this is c* kl(δ, 1 − δ). Otherwise several answers may be right, and each rival
         is taken alone: lifted to more than ε above the best, it would be the only right answer.
         """
-        if delta >= 0.5:
+        if (delta := self.delta) >= 0.5:
             return 0.0
         if self.epsilon == 0 and (self.sigma is None or not self.rewards.bounded):
-            return float(characteristic_time(self.bandit()).value * _kl(delta, 1 - delta))
+            return float(characteristic_time(self.bandit()).value * risk_kl(delta))
         # A wrong arm is returned with chance at most δ, and each right one, but for one, at most ½.
         is_wrong = self.means.max() - self.means > self.epsilon
-        needed = np.where(is_wrong, _kl(1 - delta, delta), _kl(0.5, delta))
+        needed = np.where(is_wrong, risk_kl(delta), bernoulli_kl(0.5, delta))
         rivals = np.arange(len(self.means)) != np.argmax(self.means)
         return float(np.sum(needed[rivals] / self._cost_of_lifting()[rivals]))
 
@@ -197,72 +193,58 @@ class Guess:
             return self.leads**2 / (2 * self.variances)
         if target >= 1:
             return np.full(len(means), np.inf)
-        if self.sigma is None:
-            return _kl(means, target)
         # Either move weight from the low value to the high one, or put some at 1.
-        _, low, high = self.two_values
-        spread = np.where(high > target, high - low, np.nan)
-        reweighted = _kl((means - low) / spread, (target - low) / spread)
-        return np.fmin(reweighted, np.log((1 - means) / (1 - target)))
+        chances, low, high = self.two_values
+        costs = np.log((1 - means) / (1 - target))
+        for k in np.flatnonzero(high > target):
+            reweighted = bernoulli_kl(chances[k], (target - low[k]) / (high[k] - low[k]))
+            costs[k] = min(costs[k], reweighted)
+        return costs
 
+    @cached_property
+    def rough_costs(self) -> Floats:
+        """The pulls of top-two and of an even split, within a small factor: they size the work."""
+        n_arms = len(self.means)
+        level = math.log(n_arms / self.delta) + _MIXING_FEE
+        with np.errstate(divide="ignore", over="ignore"):
+            alone = 2 * level / np.sort(self._standard_leads())[1:] ** 2
+        pair = max(2 * alone[0], level * self._widest_room / np.sort(self.leads)[1])
+        return np.array([n_arms + pair + alone[0] + alone.sum(), n_arms * (1 + pair)])
 
-def _kl(p: Floats | float, q: Floats | float) -> Floats:
-    from scipy.special import rel_entr
+    def has_stand_in(self) -> bool:
+        """Whether the noise sets the cost. If the range does, no Gaussian experiment is like it."""
+        best, rival = np.argsort(-self.means)[:2]
+        return self.leads[rival] * self._widest_room <= 3 * self.variances[[best, rival]].mean()
 
-    return rel_entr(p, q) + rel_entr(1 - p, 1 - q)
+    def stand_in(self, shrink: float, even: bool) -> tuple["Guess", Floats]:
+        """A guess that takes `shrink` times fewer pulls, and what each arm's pulls are worth.
 
+        Over many pulls, an arm's total is nearly Gaussian. Gaps that are √s times as wide then give
+        the same experiment in an s-th of the pulls.
+        """
+        leads, delta = self._standard_leads() * math.sqrt(shrink), self.delta
+        worth, n_rivals = np.full(len(leads), shrink), len(leads) - 1
+        if not even:  # an arm dismissed in a pull or two is like no real one: widen its gap less
+            widest = max(1, 1.2 * np.sort(leads)[1])
+            worth *= (widest / np.maximum(leads, widest)) ** 2
+            leads = np.minimum(leads, widest)
+        if self.rewards.noise_bound is None:  # the rule for an unknown σ has a higher level
+            delta = n_rivals * math.exp(-pair_level(math.log(n_rivals / delta)))
+        return Guess(-leads, Gaussian(1), 1.0, float(leads.min()), delta), worth
 
-def rough_costs(guess: Guess, delta: float) -> tuple[float, float]:
-    """The pulls of top-two and of an even split, to within a small factor: they size the work."""
-    n_arms = len(guess.means)
-    level = math.log(n_arms / delta) + _MIXING_FEE
-    with np.errstate(divide="ignore", over="ignore"):
-        alone = 2 * level / np.sort(_standard_leads(guess))[1:] ** 2
-    pair = max(2 * alone[0], level * _widest_room(guess) / np.sort(guess.leads)[1])
-    return float(n_arms + pair + alone[0] + alone.sum()), float(n_arms * (1 + pair))
+    def _standard_leads(self) -> Floats:
+        """Each lead, in standard deviations of the Gaussian pair that is as hard to tell apart."""
+        variances = (self.variances + self.variances[self.means.argmax()]) / 2
+        if self.rewards.bounded:
+            # A bet b on a lead d wins bd − b²v/2 a pull, and is at most 1/(room above the best).
+            variances = np.maximum(variances, 1e-100)
+            limit = np.maximum(self.leads * (1 - self.means.max()), variances)
+            variances = limit**2 / (2 * limit - variances)
+        return self.leads / np.sqrt(variances)
 
-
-def has_stand_in(guess: Guess) -> bool:
-    """Whether the noise sets the cost. If the range does, no Gaussian experiment is like it."""
-    best, rival = np.argsort(-guess.means)[:2]
-    return bool(
-        guess.leads[rival] * _widest_room(guess) <= 3 * guess.variances[[best, rival]].mean()
-    )
-
-
-def stand_in(guess: Guess, delta: float, shrink: float, even: bool) -> tuple[Guess, float, Floats]:
-    """A guess and a δ that take `shrink` times fewer pulls, and what each arm's pulls are worth.
-
-    Over many pulls, an arm's total is nearly Gaussian. Gaps that are √s times as wide then give the
-    same experiment in an s-th of the pulls.
-    """
-    real = _standard_leads(guess)
-    leads = real * math.sqrt(shrink)
-    worth = np.full(len(real), shrink)
-    if not even:  # an arm dismissed in a pull or two would be like no real one: widen its gap less
-        widest = max(1, 1.2 * np.sort(leads)[1])
-        worth *= (widest / np.maximum(leads, widest)) ** 2
-        leads = np.minimum(leads, widest)
-    if guess.rewards.noise_bound is None:  # the rule for an unknown σ has a higher level
-        n_rivals = len(leads) - 1
-        delta = n_rivals * math.exp(-pair_level(math.log(n_rivals / delta)))
-    return Guess(-leads, Gaussian(1), 1.0, float(leads.min())), delta, worth
-
-
-def _standard_leads(guess: Guess) -> Floats:
-    """Each lead, in standard deviations of the Gaussian pair that is as hard to tell apart."""
-    variances = (guess.variances + guess.variances[guess.means.argmax()]) / 2
-    if guess.rewards.bounded:
-        # A bet b on a lead d wins bd − b²v/2 a pull, and may not exceed 1/(room above the best).
-        variances = np.maximum(variances, 1e-100)
-        limit = np.maximum(guess.leads * (1 - guess.means.max()), variances)
-        variances = limit**2 / (2 * limit - variances)
-    return guess.leads / np.sqrt(variances)
-
-
-def _widest_room(guess: Guess) -> float:
-    best = float(guess.means.max())
-    return max(best, 1 - best) if guess.rewards.bounded else 0.0
+    @property
+    def _widest_room(self) -> float:
+        return max(self.means.max(), 1 - self.means.max()) if self.rewards.bounded else 0.0
 
 
 def plan(
@@ -334,16 +316,14 @@ def plan(
     >>> cost.percentile_90 < 3 * 500
     True
     """
-    delta, rng = probability("delta", delta), generator(rng)
     if isinstance(rewards, Median):
         raise ValueError(
             "plan cannot forecast Median(), since means do not say who wins an item: run the "
             "Experiment with a budget, which you can raise later"
         )
-    rewards, epsilon = reward_model(rewards), non_negative("epsilon", epsilon)
-    maximize = one_of("direction", direction, DIRECTIONS) == "maximize"
-    top, n_items = integer("top", top), _n_items(items)
-    gains = _gains(rewards, means, n_arms, gap, maximize, top)
+    goal, rng = Goal(reward_model(rewards), delta, epsilon, direction), check.generator(rng)
+    top, n_items = check.integer("top", top), _n_items(items)
+    gains = _gains(goal, means, n_arms, gap, top)
     if is_race := chosen_method(method, top, items is not None) == "race":
         check_race(len(gains), rewards, top, items is not None)
     is_tied = np.diff(np.sort(gains))[-top] <= 1e-15 * abs(gains).max()
@@ -351,153 +331,116 @@ def plan(
         raise ValueError(
             "with tied best arms the experiment may never end: give an epsilon above 0"
         )
-    guess = _guess(gains, rewards, sigma, epsilon)
-    if is_race:
-        if max_pulls is None:
-            max_pulls = _MOST_PULLS if items is None else _MOST_SCORES
-        max_pulls = integer("max_pulls", max_pulls, minimum=len(gains))
-        forecast = _race_plan(guess, delta, top, n_items, max_pulls, rng)
-    else:
-        forecast = _top_two_plan(guess, delta, max_pulls, rng)
+    guess = _guess(goal, gains, sigma)
+    cap = None if max_pulls is None else check.integer("max_pulls", max_pulls, minimum=len(gains))
+    forecast = _of_race(guess, top, n_items, cap, rng) if is_race else _of_top_two(guess, cap, rng)
     return replace(forecast, note=forecast.note or _ON_FEATURES) if trust_features else forecast
 
 
-def _top_two_plan(guess: Guess, delta: float, max_pulls: int | None, rng: Generator) -> Plan:
+def _of_top_two(guess: Guess, max_pulls: int | None, rng: Generator) -> Plan:
+    per_pull = np.array([len(guess.means) + _OVERHEAD, _OVERHEAD])
     if max_pulls is None:
-        shrinks, runs, max_pulls = _affordable(guess, delta)
+        pulls = _affordable(guess, per_pull)
+        shrinks = guess.rough_costs / pulls
+        max_pulls = int(_CAP * max(*guess.rough_costs, guess.lower_bound, 100))
     else:
-        max_pulls = integer("max_pulls", max_pulls, minimum=len(guess.means))
-        shrinks, runs = np.ones(2), _runs(guess, np.minimum(rough_costs(guess, delta), max_pulls))
-    rows = dict(zip(("top-two", "even split"), shrinks, strict=True))
-    costs = [_stopping_times(row, guess, delta, rows[row], runs, max_pulls, rng) for row in rows]
-    extrapolated = tuple(row for row in rows if rows[row] > 1)
-    return _summary(np.array(costs), guess.lower_bound(delta), max_pulls, extrapolated=extrapolated)
+        pulls, shrinks = np.minimum(guess.rough_costs, max_pulls), np.ones(2)
+    affordable = _WORK / (pulls @ per_pull)
+    runs = int(np.clip(affordable, np.clip(3 * affordable, _FEWEST_RUNS, _ENOUGH_RUNS), _MOST_RUNS))
+
+    def costs(even: bool, shrink: float) -> Floats:
+        short, worth = guess.stand_in(shrink, even) if shrink > 1 else (guess, np.ones(1))
+        top_two = TopTwo(delta=short.delta, epsilon=short.epsilon)
+        kind = Strategy if shrink > 1 else PatientStrategy  # a long run outlasts the audit's wait
+        algorithm = kind(EvenSplit() if even else top_two.sampling, top_two.stopping)
+        bandit, told, cap = short.bandit(), short.rewards, int(max_pulls / worth.min())
+        result = simulate(algorithm, bandit, runs=runs, rng=rng, rewards=told, max_pulls=cap)
+        return np.where(result.stopped, np.round((result.counts * worth).sum(axis=1)), np.inf)
+
+    extrapolated = tuple(compress(["top-two", "even split"], shrinks > 1))
+    both = costs(False, shrinks[0]), costs(True, shrinks[1])
+    return _summary(both, guess.lower_bound, max_pulls, extrapolated=extrapolated)
 
 
-def _race_plan(
-    guess: Guess, delta: float, top: int, n_items: float | None, max_pulls: int, rng: Generator
-) -> Plan:
-    n_arms = len(guess.means)
-    bandit = guess.bandit() if n_items is None else guess.benchmark(n_items, rng)
+def _affordable(guess: Guess, per_pull: Integers) -> Floats:
+    """How long a simulated run of each method may be."""
+    costs, fewest = guess.rough_costs, _FEWEST_PULLS_AN_ARM * len(guess.means)
+    if not costs[0] <= _MOST_PULLS:
+        raise ValueError(
+            "this would take over 1e10 evaluations, the most that plan estimates: raise epsilon"
+        )
+    longest = np.maximum(_WORK / (_ENOUGH_RUNS * per_pull), fewest)
+    short = np.maximum(longest / 10, fewest)
+    pulls = np.where((costs > longest) & guess.has_stand_in(), short, costs)
+    if _FEWEST_RUNS * pulls @ per_pull > _MOST_WORK:
+        raise ValueError(
+            f"this would take very roughly {costs[0]:.0e} evaluations, too many to simulate in "
+            "minutes: raise epsilon, drop arms, or give max_pulls to simulate it all the same"
+        )
+    return pulls
+
+
+def _of_race(guess: Guess, top: int, items: float | None, cap: int | None, rng: Generator) -> Plan:
+    n_arms, cap = len(guess.means), cap or (_MOST_PULLS if items is None else _MOST_SCORES)
+    bandit = guess.bandit() if items is None else guess.benchmark(items, rng)
 
     def pulls(runs: int, even: bool = False) -> Floats:
-        race = Race(delta=delta, epsilon=guess.epsilon, top=top)
+        race = Race(delta=guess.delta, epsilon=guess.epsilon, top=top)
         race.fewest, race.even_split = fewest_in_rounds(Problem(n_arms, guess.rewards)), even
-        result = simulate(
-            race, bandit, runs=runs, rng=rng, rewards=guess.rewards, max_pulls=max_pulls
-        )
+        result = simulate(race, bandit, runs=runs, rng=rng, rewards=guess.rewards, max_pulls=cap)
         return np.where(result.stopped[:, None], result.counts, np.inf)
 
     first = pulls(1)
-    work = _WORK_PER_PAIR * n_arms * top + (0 if n_items is None else min(first.sum(), max_pulls))
+    work = _WORK_PER_PAIR * n_arms * top + (0 if items is None else min(first.sum(), cap))
     runs = int(np.clip(_RACE_WORK // work, _FEWEST_RUNS, _ENOUGH_RUNS))
     counts = np.vstack([first, pulls(runs - 1)])
-    if n_items is None:
+    if items is None:
         even, note = pulls(runs, even=True).sum(axis=1), ""
     else:
         even = n_arms * counts.max(axis=1)  # the survivors are split evenly as it is
         note = "Scores were drawn independently: arms that fail on the same items cost less."
-        note += f"\nThe whole table: {n_arms * n_items:,}." if n_items < math.inf else ""
-    costs = np.array([counts.sum(axis=1), np.where(even <= max_pulls, even, np.inf)])
-    lower_bound = guess.lower_bound(delta) if n_items is None and top == 1 else 0.0
-    return _summary(costs, lower_bound, max_pulls, method="race", note=note)
+        note += f"\nThe whole table: {n_arms * items:,}." if items < math.inf else ""
+    costs = counts.sum(axis=1), np.where(even <= cap, even, np.inf)
+    lower_bound = guess.lower_bound if items is None and top == 1 else 0.0
+    return _summary(costs, lower_bound, cap, method="race", note=note)
 
 
-def _summary(costs: Floats, lower_bound: float, max_pulls: int, **details: Any) -> Plan:
-    """From the costs of the method's runs, and of the even split's."""
-    intervals = {}
+def _summary(costs: tuple[Floats, Floats], bound: float, cap: int, **details: Any) -> Plan:
+    """From the costs of the method's runs and the even split's, with inf for one that was cut off.
+
+    The intervals hold for any law, since the number of runs below a quantile is binomial.
+    """
+    intervals, runs = {}, len(costs[0])
     for prefix, times in zip(("", "even_"), costs, strict=True):
         for name, level in FIGURES.items():
-            details[prefix + name], intervals[prefix + name] = _quantile(times, level)
-    runs = costs.shape[1]
-    return Plan(
-        **details, lower_bound=lower_bound, runs=runs, max_pulls=max_pulls, intervals=intervals
-    )
+            details[prefix + name] = float(np.quantile(times, level, method="inverted_cdf"))
+            fewest, most = map(int, scipy.stats.binom.interval(0.95, runs, level))
+            low, high = np.append(np.sort(times), np.inf)[[fewest - 1, most]].tolist()
+            intervals[prefix + name] = low, high
+    return Plan(**details, lower_bound=bound, runs=runs, max_pulls=cap, intervals=intervals)
 
 
 def _n_items(items: int | Sized | None) -> float | None:
     if items is None:
         return None
     if isinstance(items, str):
-        one_of("items", items, ["seeds"])
+        check.one_of("items", items, ["seeds"])
         return math.inf
     if getattr(items, "ndim", 0) > 1:
         raise TypeError("items must be a number or a list of names, not a table")
-    n_items = integer("items", len(items) if isinstance(items, Sized) else items)
-    if n_items > MOST_ITEMS:
-        raise ValueError(f"items must be at most {MOST_ITEMS:,}, not {n_items:,}")
-    return n_items
+    number = len(items) if isinstance(items, Sized) else items
+    return check.integer("items", number, maximum=MOST_NAMES)
 
 
-def _affordable(guess: Guess, delta: float) -> tuple[Floats, int, int]:
-    """How many times to shorten each method's runs, how many to make, and where to cut them off."""
-    costs, n_arms = np.array(rough_costs(guess, delta)), len(guess.means)
-    if not costs[0] <= _MOST_PULLS:
-        raise ValueError(
-            "this would take over 1e10 evaluations, the most that plan estimates: raise epsilon"
-        )
-    per_pull = _work_per_pull(guess)
-    longest = np.maximum(_WORK / (_ENOUGH_RUNS * per_pull), _FEWEST_PULLS_AN_ARM * n_arms)
-    short = np.maximum(longest / 10, _FEWEST_PULLS_AN_ARM * n_arms)
-    pulls = np.where((costs > longest) & has_stand_in(guess), short, costs)
-    if _FEWEST_RUNS * pulls @ per_pull > _MOST_WORK:
-        raise ValueError(
-            f"this would take very roughly {costs[0]:.0e} evaluations, too many to simulate in "
-            "minutes: raise epsilon, drop arms, or give max_pulls to simulate it all the same"
-        )
-    return (
-        costs / pulls,
-        _runs(guess, pulls),
-        int(_CAP * max(*costs, guess.lower_bound(delta), 100)),
-    )
-
-
-def _work_per_pull(guess: Guess) -> Floats:
-    return np.array([len(guess.means) + _OVERHEAD, _OVERHEAD], float)
-
-
-def _runs(guess: Guess, pulls: Floats) -> int:
-    affordable = _WORK / (pulls @ _work_per_pull(guess))
-    fewest = np.clip(3 * affordable, _FEWEST_RUNS, _ENOUGH_RUNS)
-    return int(np.clip(affordable, fewest, _MOST_RUNS))
-
-
-def _stopping_times(
-    method: str,
-    guess: Guess,
-    delta: float,
-    shrink: float,
-    runs: int,
-    max_pulls: int,
-    rng: Generator,
-) -> Floats:
-    """With inf for a run that was cut off."""
-    even, worth = method == "even split", np.ones(len(guess.means))
-    if shrink > 1:
-        guess, delta, worth = stand_in(guess, delta, shrink, even)
-    top_two = TopTwo(delta=delta, epsilon=guess.epsilon)
-    kind = PatientStrategy if shrink == 1 else Strategy  # a long run outlasts the audit's wait
-    algorithm = kind(EvenSplit() if even else top_two.sampling, top_two.stopping)
-    cap = max_pulls if shrink == 1 else int(max_pulls / worth.min())
-    result = simulate(
-        algorithm, guess.bandit(), runs=runs, rng=rng, rewards=guess.rewards, max_pulls=cap
-    )
-    return np.where(result.stopped, np.round(result.counts @ worth), np.inf)
-
-
-def _quantile(times: Floats, level: float) -> tuple[float, tuple[float, float]]:
-    """With a 95% interval for any law, since the number of runs below a quantile is binomial."""
-    from scipy.stats import binom
-
-    fewest, most = binom.interval(0.95, len(times), level)
-    low, high = np.append(np.sort(times), np.inf)[[int(fewest) - 1, int(most)]].tolist()
-    return float(np.quantile(times, level, method="inverted_cdf")), (low, high)
-
-
-def _guess(gains: Floats, rewards: RewardModel, sigma: float | None, epsilon: float) -> Guess:
-    sigma = _checked_sigma(sigma, rewards)
+def _guess(goal: Goal, gains: Floats, sigma: float | None) -> Guess:
+    rewards, epsilon, delta = goal.rewards, goal.epsilon, goal.delta
+    if sigma is None and rewards.noise_bound is None:
+        raise ValueError("to plan for Gaussian('unknown'), give a guess at sigma")
+    if sigma is not None and (rewards.binary or (rewards.noise_bound and not rewards.bounded)):
+        raise ValueError(f"sigma is for Bounded and Gaussian('unknown'); {rewards} fixes the noise")
+    sigma = None if sigma is None else check.positive("sigma", sigma)
     if not rewards.bounded:
-        return Guess(gains, rewards, rewards.noise_bound or sigma, epsilon)
+        return Guess(gains, rewards, rewards.noise_bound or sigma, epsilon, delta)
     width = rewards.unit
     greatest = math.sqrt(np.min(gains * (width - gains)))
     if sigma is not None and sigma > greatest * (1 + 1e-9):
@@ -506,46 +449,23 @@ def _guess(gains: Floats, rewards: RewardModel, sigma: float | None, epsilon: fl
             f"at most {greatest:.6g}. Lower sigma, or leave it out for each arm's greatest"
         )
     unit_rewards = rewards if rewards.binary else Bounded(0, 1)
-    return Guess(gains / width, unit_rewards, sigma and sigma / width, epsilon / width)
+    return Guess(gains / width, unit_rewards, sigma and sigma / width, epsilon / width, delta)
 
 
-def _gains(
-    rewards: RewardModel,
-    means: ArrayLike | Mapping[Any, float] | None,
-    n_arms: int | None,
-    gap: float | None,
-    maximize: bool,
-    top: int,
-) -> Floats:
+def _gains(goal: Goal, means: Any, n_arms: int | None, gap: float | None, top: int) -> Floats:
     """The guessed means, turned so that more is better; bounded ones count from the worse end."""
+    rewards = goal.rewards
     if means is not None and n_arms is None and gap is None:
-        values = vector("means", list(means.values()) if isinstance(means, Mapping) else means)
-        _check_size("means", len(values))
+        values = check.vector("means", [*means.values()] if isinstance(means, Mapping) else means)
+        check.integer("the number of means", len(values), minimum=2, maximum=_MOST_ARMS)
         values = rewards.in_range("means", values)
-        return values - rewards.origin if maximize else -values - rewards.negated.origin
+        return values - rewards.origin if goal.maximize else -values - rewards.negated.origin
     if means is not None or n_arms is None or gap is None:
         raise ValueError("plan needs either means, or both n_arms and gap")
-    _check_size("n_arms", n_arms := integer("n_arms", n_arms, minimum=2))
-    gap, is_best = non_negative("gap", gap), np.arange(n_arms) < top
+    n_arms = check.integer("n_arms", n_arms, minimum=2, maximum=_MOST_ARMS)
+    gap, is_best = check.non_negative("gap", gap), np.arange(n_arms) < top
     if not rewards.bounded:
         return np.where(is_best, gap, 0.0)
     if gap > (width := rewards.unit):
         raise ValueError(f"gap must be at most {width}, the range of the rewards, not {gap}")
     return (width - gap) / 2 + gap * is_best
-
-
-def _check_size(name: str, n_arms: int) -> None:
-    if not 2 <= n_arms <= _MOST_ARMS:
-        raise ValueError(
-            f"{name} must give at least 2 arms and at most {_MOST_ARMS:,}, not {n_arms:,}"
-        )
-
-
-def _checked_sigma(sigma: float | None, rewards: RewardModel) -> float | None:
-    if sigma is None:
-        if rewards.noise_bound is None:
-            raise ValueError("to plan for Gaussian('unknown'), give a guess at sigma")
-        return None
-    if rewards.binary or (rewards.noise_bound and not rewards.bounded):
-        raise ValueError(f"sigma is for Bounded and Gaussian('unknown'); {rewards} fixes the noise")
-    return positive("sigma", sigma)

@@ -5,6 +5,7 @@ Every option is written out, so that a new default elsewhere cannot change a sto
 
 import math
 from collections import deque
+from dataclasses import replace
 from functools import partial
 from heapq import heappop, heappush
 from typing import Any
@@ -15,26 +16,19 @@ from numpy.random import Philox
 from bandits._checks import Floats, Integers
 from bandits._display import distinct_labels, named
 from bandits._jit import Constant, Stream, Struct, call, kernel
-from bandits.algorithms.linear_top_two import LinearTopTwoSampling
+from bandits.algorithms.linear_top_two import LinearTopTwo
 from bandits.algorithms.race.evidence import Round
 from bandits.algorithms.race.median import MedianRace
-from bandits.algorithms.race.state import RaceState
+from bandits.algorithms.race.state import Race, RaceState, new_race
 from bandits.algorithms.strategy import Strategy
-from bandits.algorithms.top_two import TopTwoSampling
+from bandits.algorithms.top_two import TopTwo
 from bandits.core.protocol import CONTINUE, Sampler, Stopper, Verdict
 from bandits.core.state import Problem, State, leader, new_state, record, record_all
 from bandits.experiment.audit import BLOCK, Audit, Refutation
-from bandits.experiment.estimates import (
-    Estimates,
-    Field,
-    KnownScores,
-    Scores,
-    greatest_excess,
-    surest,
-)
+from bandits.experiment.estimates import Estimates, Field, KnownScores, Scores
 from bandits.experiment.ledger import Certificate, Choice, Ledger, Policy, Quotas, Totals
 from bandits.experiment.settings import Settings
-from bandits.stopping.linear import LinearMixtureStopping, linear_certifiable_epsilon
+from bandits.stopping.linear import LinearMixtureStopping, fit, linear_certifiable_epsilon
 from bandits.stopping.mixture import MixtureStopping, certifiable_epsilon
 
 _MANY = 1000  # results: fewer, as between one ask and the next, are quicker taken one by one
@@ -63,7 +57,7 @@ class PatientStrategy(Strategy):
         else:
             each, one = fewest_in_rounds(problem)[0], 0
         wait = _Wait(sampler=sampler, stopper=stopper, each=each, one=one, linear=self.linear)
-        return Sampler(_sample, wait, sampler.assist), Stopper(_stop, wait)
+        return Sampler(_sample, wait, assist=sampler.assist), Stopper(_stop, wait)
 
 
 class _Wait(Struct):
@@ -95,17 +89,18 @@ def _sample(state: State, wait: _Wait, rng: Stream) -> int:
 
 @kernel
 def _stop(state: State, wait: _Wait, rng: Stream, exact: bool) -> Verdict:
-    return (
-        call(wait.stopper, state, rng, exact) if wait.is_over(state) else (CONTINUE, 0.0, math.inf)
-    )
+    if wait.is_over(state):
+        return call(wait.stopper, state, rng, exact)
+    return CONTINUE, 0.0, math.inf
 
 
-def _top_two(settings: Settings, linear: bool, kind: type[Strategy] = Strategy) -> Strategy:
-    delta, epsilon = settings.delta, settings.epsilon
+def _top_two(settings: Settings, linear: bool) -> Strategy:
+    goal = {"delta": settings.delta, "epsilon": settings.epsilon}
     if not linear:
-        return kind(TopTwoSampling(epsilon=epsilon), MixtureStopping(delta=delta, epsilon=epsilon))
-    sampling = LinearTopTwoSampling(epsilon=epsilon, keep_pair_for=0)
-    return kind(sampling, LinearMixtureStopping(delta=delta, epsilon=epsilon, look_every=0))
+        return TopTwo(**goal, stopping=MixtureStopping(**goal))
+    algorithm = LinearTopTwo(**goal, stopping=LinearMixtureStopping(**goal, look_every=0))
+    algorithm.keep_pair_for = 0
+    return algorithm
 
 
 def _furthest_behind(done: dict[int, int], settings: Settings, trial: int) -> int:
@@ -124,9 +119,9 @@ class TopTwoPolicy:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings, self._ledger, self._audit = settings, ledger, Audit(settings, ledger)
         is_linear = settings.problem.features is not None
-        self._rules = _top_two(
-            settings, is_linear, PatientStrategy if settings.format > 2 else Strategy
-        )
+        self._rules = rules = _top_two(settings, is_linear)
+        if settings.format > 2:
+            self._rules = PatientStrategy(rules.sampling, rules.stopping)
         self._sampler, self._stopper = self._rules.prepare(settings.problem)
         is_guided = settings.features is not None and not is_linear
         self._guide = _top_two(settings, linear=True).prepare(settings.model) if is_guided else None
@@ -222,7 +217,8 @@ class TopTwoPolicy:
             stopper = wait.stopper
         if problem.features is None:
             return certifiable_epsilon(state, problem, stopper)
-        return linear_certifiable_epsilon(state, problem, delta)
+        fitted = fit(problem.features, state.counts, state.sums)
+        return linear_certifiable_epsilon(fitted, problem.sigma_for("Experiment"), delta)
 
 
 class RacePolicy:
@@ -251,7 +247,7 @@ class RacePolicy:
                 "any arm would do: give it in the units of the scores"
             )
         self._loaded = 0
-        self._bounds: Floats | None = None  # on each arm's average, if scores were loaded
+        self._known: KnownScores | None = None  # if scores were loaded; rounds narrow its bounds
         self._sure: list[int] = []  # the top arms, if the known scores leave no doubt
 
     def choose(self) -> Choice | Quotas | None:
@@ -295,7 +291,7 @@ class RacePolicy:
 
     def refutation(self) -> Refutation | None:
         self._read_on()
-        if not (cycle := self._cycle):
+        if not (cycle := self._race.cycle):
             return self._audit.refutation
         names, labels = self._settings.arms, distinct_labels(self._settings.arms)
         chain = ", which loses to ".join(named([k], names, labels) for k in [*cycle, cycle[0]])
@@ -316,14 +312,12 @@ class RacePolicy:
         leaders = ranking[: settings.top] if self._sure or race.rounds else []
         begun = [len(ledger.trial_at[arm]) for arm in range(len(settings.arms))]
         table = means = between = None
+        end, is_list = ledger.prefix_end, isinstance(settings.items, tuple)
         if settings.items is None and isinstance(race, RaceState):
             means, between = race.means, race.differences()
         else:
-            table = (KnownScores if self._has_bounds else Scores)(
-                settings, ledger, ledger.prefix_end
-            )
-        is_list = isinstance(settings.items, tuple)
-        totals = partial(_totals, ledger, ledger.prefix_end, table if is_list else None)
+            table = (KnownScores if self._has_bounds else Scores)(settings, ledger, end)
+        totals = partial(_totals, ledger, end, table if is_list else None)
         field = Field(ranking, leaders, out_after, begun, race.threshold, means)
         return Estimates(settings, totals, race.least_epsilon(), refutation, field, table, between)
 
@@ -331,26 +325,13 @@ class RacePolicy:
     def _has_bounds(self) -> bool:
         return isinstance(self._settings.items, tuple) and self._settings.rewards.bounded
 
-    @property
-    def _cycle(self) -> list[int]:
-        return self._race.cycle if isinstance(self._race, MedianRace) else []
-
     def _begin(self, admitted: Integers) -> None:
         """Race these arms, which the race itself numbers from 0."""
         settings, self._admitted = self._settings, admitted
-        goal: Any = {"delta": settings.delta, "epsilon": settings.epsilon, "top": settings.top}
-        if settings.by_median:
-            self._race = MedianRace(len(admitted), items=settings.n_positions, **goal)
-        else:
-            self._race = RaceState(
-                len(admitted),
-                settings.problem.rewards,
-                features=settings.problem.features,
-                items=settings.n_items,
-                rules=settings.rules[1],
-                fewest=fewest_in_rounds(settings.problem) if settings.format > 2 else (1, 1),
-                **goal,
-            )
+        problem = replace(settings.problem, n_arms=len(admitted), n_items=settings.n_items)
+        race = Race(delta=settings.delta, epsilon=settings.epsilon, top=settings.top)
+        race.fewest = fewest_in_rounds(problem) if settings.format > 2 else (1, 1)
+        self._race = new_race(problem, race, rules=settings.rules[1])
         self._is_wanted = np.isin(np.arange(len(settings.arms)), admitted)
         # Each arm's first position after the counted rounds, and after all `_planned` of them:
         self._counted_to = self._planned_to = np.zeros(len(settings.arms), np.int64)
@@ -377,8 +358,9 @@ class RacePolicy:
         while self._planned < len(self._ledger.rounds):
             self._planned_to = self._planned_to + self._sizes(self._planned)
             self._planned += 1
-        while not (self._race.certified or self._sure or self._cycle) and self._is_next_whole():
-            if isinstance(race := self._race, MedianRace) and self._missed:
+        race = self._race
+        while not (race.certified or race.cycle or self._sure) and self._is_next_whole():
+            if isinstance(race, MedianRace) and self._missed:
                 race.catch_up({arm: self._take(arm, at) for arm, at in self._missed.items()})
             else:
                 self._count()
@@ -393,8 +375,8 @@ class RacePolicy:
 
         It did in the scores that a revision carries over, so then every arm runs.
         """
-        self._bounds = bounds = KnownScores(self._settings, self._ledger, self._loaded).bounds
-        leaders, (low, high) = surest(bounds, self._settings.top), bounds.T
+        self._known = known = KnownScores(self._settings, self._ledger, self._loaded)
+        leaders, (low, high) = known.surest(), known.bounds.T
         admitted = np.union1d(leaders, np.flatnonzero(high > low[leaders[-1]]))
         if len(admitted) == len(leaders):
             self._sure = leaders
@@ -403,10 +385,9 @@ class RacePolicy:
         self._end_if_sure()
 
     def _end_if_sure(self) -> None:
-        if self._bounds is not None and self._settings.format > 2:
-            leaders = surest(self._bounds, self._settings.top)
-            if greatest_excess(self._bounds, leaders) <= self._settings.epsilon:
-                self._sure = leaders
+        known, settings = self._known, self._settings
+        if known and settings.format > 2 and known.excess(known.surest()) <= settings.epsilon:
+            self._sure = known.surest()
 
     def _plan(self) -> Quotas | None:
         rng = np.random.default_rng([self._settings.entropy, self._planned])
@@ -458,10 +439,10 @@ class RacePolicy:
         trials = [ledger.trial_at[arm][k] for k in positions]
         gains = settings.gain(np.array([ledger.rewards[trial] for trial in trials]))
         self._last_counted = max(self._last_counted, *trials)
-        if self._bounds is not None:
+        if self._known:
             news, rewards = gains[np.array(trials) >= self._loaded], settings.problem.rewards
             narrowing = news.sum() - len(news) * np.array([rewards.low, rewards.high])
-            self._bounds[arm] += narrowing / settings.n_positions
+            self._known.bounds[arm] += narrowing / settings.n_positions
         return gains
 
     def _count(self) -> None:

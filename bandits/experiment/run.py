@@ -1,18 +1,11 @@
 """One run of an experiment: evaluate and tell trials in turn, on an executor, or as tasks."""
 
+import inspect
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from functools import partial
-from inspect import (
-    isasyncgenfunction,
-    isawaitable,
-    iscoroutine,
-    iscoroutinefunction,
-    isgeneratorfunction,
-    signature,
-)
 from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
@@ -39,40 +32,34 @@ _REFUSED = (
 _SLIP = "evaluate must return a number. Correct it, and run again."
 
 
-def _check_function(evaluate: object, has_items: bool, may_await: bool) -> None:
+def _check_function(evaluate: object, has_items: bool) -> None:
     """Before any trial is asked for, which a failed call would leave pending."""
     wanted = "an arm's name and an item" if has_items else "an arm's name"
     if not callable(evaluate):
         raise TypeError(f"evaluate must be a function of {wanted}, not {evaluate!r}")
-    unless_awaited = [] if may_await else [iscoroutinefunction]
-    for is_lazy in (isgeneratorfunction, isasyncgenfunction, *unless_awaited):
-        if is_lazy(evaluate) or is_lazy(type(evaluate).__call__):
-            raise TypeError(
-                "evaluate must return its reward: it cannot be async, except in run_async, "
-                "or use yield"
-            )
+    _refuse_lazy(evaluate, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     try:
         with suppress(ValueError):  # some built-in functions have no signature
-            signature(evaluate, follow_wrapped=False).bind("arm", *["item"] * has_items)
+            inspect.signature(evaluate, follow_wrapped=False).bind("arm", *["item"] * has_items)
     except TypeError as error:
         reason = "" if has_items else " alone, since the experiment has no items"
         raise TypeError(f"evaluate must be a function of {wanted}{reason}: {error}") from None
+
+
+def _refuse_lazy(evaluate: Any, *tests: Callable[[Any], bool]) -> None:
+    if any(is_lazy(evaluate) or is_lazy(type(evaluate).__call__) for is_lazy in tests):
+        raise TypeError(
+            "evaluate must return its reward: it cannot be async, except in run_async, or use yield"
+        )
 
 
 class Evaluation:
     """`arms` are the user's own choice, if any, which a verdict does not end."""
 
     def __init__(
-        self,
-        journal: Journal,
-        evaluate: Callable[..., Any],
-        batch: int,
-        arms: list[int] | None,
-        retries: int,
-        *,
-        may_await: bool,
+        self, journal: Journal, evaluate: Callable, batch: int, arms: list[int] | None, retries: int
     ) -> None:
-        _check_function(evaluate, journal.settings.items is not None, may_await)
+        _check_function(evaluate, journal.settings.items is not None)
         self._journal, self._evaluate, self._arms = journal, evaluate, arms
         self._batch, self._retries = integer("batch", batch), integer("retries", retries, minimum=0)
         journal.read(self._check)
@@ -85,16 +72,18 @@ class Evaluation:
         total = journal.read(lambda x: x.budget and x.allowance + len(self._backlog))
         self._bar = progress(total, "Evaluating")
 
-    def in_turn(self) -> None:
+    def run(self, executor: Executor | None) -> None:
+        _refuse_lazy(self._evaluate, inspect.iscoroutinefunction)
+        if executor is not None:
+            return self._run_on(executor)
         with self._bar:
             while trials := self._next(self._batch):
                 for trial in trials:
                     self._tell(trial, partial(self._evaluate, *_arguments(trial)))
 
-    def on(self, executor: Executor) -> None:
+    def _run_on(self, executor: Executor) -> None:
         def start(trial: Trial) -> Future[float]:
-            call = self._evaluate, _arguments(trial), uuid4().hex
-            return executor.submit(_call, *call)
+            return executor.submit(_call, self._evaluate, _arguments(trial), uuid4().hex)
 
         if not hasattr(executor, "submit"):
             raise TypeError(f"executor must be a concurrent.futures executor, not {executor!r}")
@@ -108,12 +97,12 @@ class Evaluation:
                 for future in self._running:  # after an interrupt, their results would be lost
                     future.cancel()
 
-    async def as_tasks(self) -> None:
+    async def run_async(self) -> None:
         import asyncio
 
         async def call(trial: Trial) -> Any:
             result = self._evaluate(*_arguments(trial))
-            return await result if isawaitable(result) else result
+            return await result if inspect.isawaitable(result) else result
 
         ended: asyncio.Queue[asyncio.Task[float]] = asyncio.Queue()
         with self._bar:
@@ -130,9 +119,8 @@ class Evaluation:
         """Have `batch` calls under way, and say if any is. A failure is raised once none is."""
         try:
             while not self._failures and (room := self._batch - len(self._running)):
-                most_held = MOST_BATCHES_AHEAD * self._batch
-                is_ahead = self._running and self._journal.read(_held_back) >= most_held
-                if is_ahead or not (trials := self._next(room)):
+                held = self._journal.read(_held_back) if self._running else 0
+                if held >= MOST_BATCHES_AHEAD * self._batch or not (trials := self._next(room)):
                     break
                 for trial in trials:
                     self._running[future := start(trial)] = trial
@@ -184,7 +172,7 @@ class Evaluation:
             reward = checked_reward(value, self._journal.settings.rewards)
         except Exception as error:
             if isinstance(value, Awaitable | Iterator | AsyncIterator):  # so nothing was drawn
-                if iscoroutine(value):
+                if inspect.iscoroutine(value):
                     value.close()
                 error.add_note(f"{where} {_SLIP}")
             elif isinstance(error, TypeError) and not self._journal.read(_has_been_told):

@@ -2,8 +2,7 @@
 
 import hashlib
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,28 +11,21 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.random import Generator
 
-from bandits._checks import Floats, Integers, integer, matrix, non_negative, one_of, probability
-from bandits._read import ArmName, ItemName, check_items, check_names, listed
-from bandits._span import MOST_ENTRIES, check_size
-from bandits.algorithms.race.state import check_field
+from bandits._checks import Floats, Integers, integer, matrix, of_type, one_of
+from bandits._read import MOST_NAMES, ArmName, ItemName, check_names, listed
+from bandits.algorithms.race.field import check_field
 from bandits.core.state import Problem
-from bandits.rewards import Bernoulli, Bounded, Gaussian, Median, RewardModel, reward_model
+from bandits.rewards import Bernoulli, Bounded, Gaussian, Goal, Median, RewardModel, reward_model
 
 Items = tuple[ItemName, ...] | Literal["seeds"] | None
 
-DIRECTIONS = ("maximize", "minimize")
-MOST_ARMS = MOST_ITEMS = 10**6
 _HALF_A_SEED = 15  # bits
 _MODELS = {"bernoulli": Bernoulli, "bounded": Bounded, "gaussian": Gaussian, "median": Median}
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class Settings(Goal):
     arms: tuple[ArmName, ...]
-    rewards: RewardModel
-    delta: float
-    epsilon: float
-    direction: str
     features: Floats | None
     entropy: int
     method: str = "top-two"
@@ -44,27 +36,17 @@ class Settings:
     format: int = 0  # of its file, which decides the version of its rules; 0 for a new experiment
 
     def __post_init__(self) -> None:
-        check_names(self.arms)
         reward_model(self.rewards, on_items=self.items is not None)
-        object.__setattr__(self, "delta", probability("delta", self.delta))
-        object.__setattr__(self, "epsilon", non_negative("epsilon", self.epsilon))
-        one_of("direction", self.direction, DIRECTIONS)
-        if self.features is not None and len(self.features) != len(self.arms):
-            raise ValueError(
-                f"features must have one row for each of the {len(self.arms)} arms, "
-                f"not {len(self.features)}"
-            )
-        object.__setattr__(self, "top", integer("top", self.top))
+        super().__post_init__()
+        check_names("arms", self.arms)
         if isinstance(self.items, tuple):
-            if not 1 <= len(self.items) <= MOST_ITEMS:
-                raise ValueError(f"items must hold at least 1 name and at most {MOST_ITEMS:,}")
-            check_items(self.items)
+            check_names("items", self.items)
+        object.__setattr__(self, "top", integer("top", self.top))
         if self.items is not None and self.features is not None:
             raise ValueError("items and features cannot be used together: leave out one of them")
         if self.method == "race":
             check_race(len(self.arms), self.rewards, self.top, self.items is not None)
-        if not isinstance(self.trust_features, bool | np.bool_):
-            raise TypeError(f"trust_features must be True or False, not {self.trust_features!r}")
+        of_type("trust_features", self.trust_features, bool | np.bool_, "True or False")
         is_as_ever = self.rewards.bounded and (self.features is None or self.trust_features)
         if not self.format:
             is_plain = self.method == "top-two" and not self.revised
@@ -72,9 +54,7 @@ class Settings:
 
     @property
     def n_items(self) -> float | None:
-        return (
-            None if self.items is None else math.inf if self.items == "seeds" else len(self.items)
-        )
+        return math.inf if self.items == "seeds" else len(self.items) if self.items else None
 
     @property
     def n_positions(self) -> float:
@@ -99,7 +79,7 @@ class Settings:
     @cached_property
     def model(self) -> Problem:
         """The problem with any features. The rules always maximise, so they are given gains."""
-        is_negated = self.direction == "minimize" and not self._swaps
+        is_negated = not (self.maximize or self._swaps)
         rewards, features = self.rewards.negated if is_negated else self.rewards, self.features
         if features is not None and self.rules[1] == "race-2":  # a round's shift must cancel
             features = np.c_[features, np.ones(len(features))]
@@ -112,7 +92,7 @@ class Settings:
 
     def gain(self, reward: Any) -> Any:
         """The gain of a reward, and equally the reward of a gain."""
-        if self.direction == "maximize":
+        if self.maximize:
             return reward
         return (1.0 if self._swaps else 0.0) - reward
 
@@ -154,14 +134,14 @@ class Settings:
     def from_stored(cls, stored: dict[str, Any], format: int) -> Self:
         items, top = (None, 1) if format == 1 else (stored["items"], stored["top"])
         is_race = format == 2 or (format == 3 and stored["sampling"] == "race")
-        constants = dict(stored["rewards"])
+        arms, features, constants = stored["arms"], stored["features"], dict(stored["rewards"])
         settings = cls(
-            arms=tuple(stored["arms"]),
+            arms=tuple(arms),
             rewards=_MODELS[constants.pop("model")](**constants),
             delta=stored["delta"],
             epsilon=stored["epsilon"],
             direction=stored["direction"],
-            features=None if stored["features"] is None else matrix("features", stored["features"]),
+            features=None if features is None else matrix("features", features, len(arms)),
             entropy=int(stored["entropy"]),
             method=chosen_method("race" if is_race else "top-two", top, items is not None),
             items=items if items in (None, "seeds") else tuple(items),
@@ -196,65 +176,20 @@ def check_race(n_arms: int, rewards: RewardModel, top: int, has_items: bool) -> 
         raise ValueError("a race needs a known sigma or bounded rewards, not Gaussian('unknown')")
 
 
-def some(argument: str, names: Iterable[ArmName]) -> tuple[ArmName, ...]:
+def some(argument: str, names: Iterable[ArmName]) -> tuple[Any, ...]:
     if isinstance(names, str | bytes) or not isinstance(names, Iterable):
-        raise TypeError(f"{argument} must be a list of names, such as ['a', 'b']: {names!r:.80}")
-    return tuple(x.item() if isinstance(x, np.generic) else x for x in islice(names, MOST_ARMS + 1))
+        wanted = "'seeds' or " * (argument == "items") + "a list of names"
+        raise TypeError(f"{argument} must be {wanted}, like ['a'] or range(800): {names!r:.80}")
+    first = islice(names, MOST_NAMES + 1)  # the rest may be endless
+    return tuple(name.item() if isinstance(name, np.generic) else name for name in first)
 
 
-def arm_names(arms: Iterable[ArmName]) -> tuple[ArmName, ...]:
-    if isinstance(arms, set | frozenset):
-        raise TypeError("arms must be a list of names, since a set has no fixed order")
-    names = some("arms", arms)
-    if len(names) > MOST_ARMS:
-        raise ValueError(f"arms must hold at most {MOST_ARMS:,} names")
-    check_names(names)
+def in_order(kind: str, names: Iterable[ArmName]) -> tuple[Any, ...]:
+    """A set's order changes from one process to the next, and a table would give its headers."""
+    if isinstance(names, set | frozenset) or len(getattr(names, "shape", ())) > 1:
+        raise TypeError(f"{kind} must be a list of names, in order, not a {type(names).__name__}")
+    check_names(kind, names := some(kind, names))
     return names
-
-
-def feature_rows(features: Any, arms: Any, names: tuple[ArmName, ...]) -> Floats:
-    """The features in the order of `names`, which came from `arms`."""
-    if math.prod(getattr(features, "shape", ())) > MOST_ENTRIES:
-        raise ValueError(
-            f"features must hold at most {MOST_ENTRIES:,} numbers, not {features.shape}"
-        )
-    if isinstance(features, Mapping):
-        features = _by_name(list(features), list(features.values()), names)
-    elif hasattr(features, "iloc"):
-        rows = list(features.to_numpy())
-        is_ordered = _is_in_order(features, arms, names)
-        features = rows if is_ordered else _by_name(list(features.index), rows, names)
-    listed = features if isinstance(features, list | tuple) else []
-    if len({tuple(row.index) for row in listed if hasattr(row, "iloc")}) > 1:
-        raise ValueError("the rows of features must have the same labels, in the same order")
-    return check_size(matrix("features", features), "an experiment with features")
-
-
-def _is_in_order(frame: Any, arms: Any, names: tuple[ArmName, ...]) -> bool:
-    """Whether the rows go by position: `arms` is a column beside them, or they have no labels."""
-    labels = list(frame.index)
-    beside = list(arms.index) if hasattr(arms, "iloc") else []
-    if labels in (beside, list(names)):
-        return True
-    if labels != list(range(len(labels))):
-        return False
-    if set(labels) in (set(names), set(beside)) or set(getattr(frame, "columns", ())) == set(names):
-        raise ValueError(
-            "it is unclear which row of features belongs to which arm: pass a dict from each arm's "
-            "name to its row or, if the rows are in the order of arms, features.to_numpy()"
-        )
-    return True
-
-
-def _by_name(labels: list[Any], rows: list[Any], names: tuple[ArmName, ...]) -> list[Any]:
-    times, row_of = Counter(labels), dict(zip(labels, rows, strict=True))
-    for name in names:
-        if times[name] != 1:
-            raise ValueError(
-                f"features must have one row labelled {name!r}, not {times[name]}; its labels "
-                f"begin {labels[:3]}. If its rows are in the order of arms, pass them as an array"
-            )
-    return [row_of[name] for name in names]
 
 
 def own_stream(rng: Generator, arms: tuple[ArmName, ...]) -> Generator:
@@ -268,23 +203,9 @@ def own_stream(rng: Generator, arms: tuple[ArmName, ...]) -> Generator:
 
 def shuffled(items: Iterable[ItemName] | None, rng: Generator) -> Items:
     """The user's `items`, checked, and in the order of the race."""
-    if items is None:
-        return None
-    if isinstance(items, str) and items == "seeds":
-        return "seeds"
-    # A set is refused because its order changes from one process to the next, and a table because
-    # it would give its headers.
-    is_table = getattr(items, "ndim", 1) != 1 or hasattr(items, "columns")
-    if (
-        isinstance(items, str | bytes | set | frozenset)
-        or not isinstance(items, Iterable)
-        or is_table
-    ):
-        raise TypeError(
-            "items must be 'seeds' or a list of names, such as ['q1', 'q2'] or range(800), not "
-            + (repr(items) if isinstance(items, str | int) else f"a {type(items).__name__}")
-        )
-    names: Any = some("items", items)
+    if items is None or (isinstance(items, str) and items == "seeds"):
+        return None if items is None else "seeds"
+    names = in_order("items", items)
     return tuple(names[k] for k in rng.permutation(len(names)))
 
 

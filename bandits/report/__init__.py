@@ -2,8 +2,7 @@
 
 from bandits.report.claims import Claims
 from bandits.report.figures import color, slider, use_style
-from bandits.report.numbers import mean_and_error, ratio_and_error
-from bandits.report.output import quote, table
+from bandits.report.output import mean_and_error, quote, ratio_and_error, table
 
 __all__ = [
     "Claims",

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass, replace
 from html import escape
 from uuid import uuid4
 
-from scipy.special import ndtr
+import scipy
 
 from bandits._checks import integer, non_negative, one_of
 from bandits._display import NOT_MATHS
-from bandits.report.numbers import format_number, plain, scalar
-from bandits.report.output import checked_key, forgiving, running_cell, show
+from bandits.report import output
+from bandits.report.output import forgiving, format_number, scalar
 
 # A true claim is refuted with probability below 7e-6, so a thousand pass 99 times in 100.
 ERRORS_TO_REFUTE = 4.5
@@ -33,14 +33,25 @@ class Claim:
     predicted: float
     measured: float
     relation: str
-    error: float | None
-    holds: bool
+    runs: int | None = None
+    about: str | None = None
+    error: float | None = None
     tolerance: float = 0.0
     # The least and the greatest measurement that count as equal, if not predicted ± tolerance.
     limits: Sequence[float] | None = None
-    runs: int | None = None
-    about: str | None = None
     note: str = ""
+
+    @property
+    def holds(self) -> bool:
+        low, high = self._equal_between
+        below, above = self.measured < low, self.measured > high
+        equal = low <= self.measured <= high  # so that NaN is none of the three
+        verdicts = {"==": equal, "<=": below or equal, ">=": above or equal, "<": below, ">": above}
+        return verdicts[one_of("relation", self.relation, SYMBOLS)]
+
+    @property
+    def _equal_between(self) -> Sequence[float]:
+        return self.limits or (self.predicted - self.tolerance, self.predicted + self.tolerance)
 
     @property
     def method_text(self) -> str:
@@ -55,8 +66,8 @@ class Claim:
     @property
     def accepted_text(self) -> str:
         """The measurements that would pass."""
-        limits = self.limits or (self.predicted - self.tolerance, self.predicted + self.tolerance)
-        low, high, centre = (format_number(x, self._format) for x in (*limits, self.predicted))
+        numbers = *self._equal_between, self.predicted
+        low, high, centre = (format_number(x, self._format) for x in numbers)
         upper = self.relation in ("<=", ">")
         if self.tolerance and centre in (low, high):
             # The margin is too small to show in the limits themselves.
@@ -67,13 +78,6 @@ class Claim:
         if self.relation == "==":
             return f"only\u00a0{low}" if low == high else f"{low} to\u00a0{high}"
         return f"{SYMBOLS[self.relation]}\u00a0{high if upper else low}"
-
-    @property
-    def values_text(self) -> str:
-        return (
-            f"{self.method_text}: measured {self.measured_text}, "
-            f"predicted {self.predicted_text}, accepted {self.accepted_text}"
-        )
 
     @property
     def measured_text(self) -> str:
@@ -99,13 +103,17 @@ def _output(claims: list[Claim], remark: str) -> tuple[dict[str, str], dict[str,
     """The data and metadata that show one claim, or several that hold as one line that opens."""
     html, lines = "", []
     for claim in claims:
-        numbers = ". ".join(filter(None, [claim.values_text, claim.note, remark]))
+        values = f"{claim.method_text}: measured {claim.measured_text}, "
+        values += f"predicted {claim.predicted_text}, accepted {claim.accepted_text}"
+        numbers = ". ".join(filter(None, [values, claim.note, remark]))
         mark, fold = (_TICK, "") if claim.holds else (_CROSS, " open")
         html += (
             f'<details class="claim {NOT_MATHS}" id="claim-{claim.key}"{fold}><summary>{mark} '
             f"{escape(claim.statement)}</summary><small>{escape(numbers)}</small></details>"
         )
-        lines.append(f"{'Holds' if claim.holds else 'FAILS'}: {claim.statement} ({plain(numbers)})")
+        lines.append(
+            f"{'Holds' if claim.holds else 'FAILS'}: {claim.statement} ({output.plain(numbers)})"
+        )
     if len(claims) > 1:
         summary = f"<summary>{_TICK} {len(claims)} checks hold</summary>"
         html = f'<details class="ticks">{summary}{html}</details>'
@@ -159,8 +167,8 @@ class Claims:
         about: str | None = None,
     ) -> None:
         """Check a computed value. Sides within ``atol + rtol * |predicted|`` count as equal."""
-        claim = _within(key, statement, "exact", predicted, measured, relation, rtol, atol)
-        self._record(claim, None, about)
+        claim = Claim(key, statement, "exact", predicted, measured, relation, None, about)
+        self._record(claim, rtol, atol)
 
     def pathwise(
         self,
@@ -176,8 +184,8 @@ class Claims:
         about: str | None = None,
     ) -> None:
         """Check the worst value, over simulated paths, of what must hold on every path."""
-        claim = _within(key, statement, "path by path", predicted, measured, relation, rtol, atol)
-        self._record(claim, runs, about)
+        claim = Claim(key, statement, "path by path", predicted, measured, relation, runs, about)
+        self._record(claim, rtol, atol)
 
     def monte_carlo(
         self,
@@ -196,13 +204,13 @@ class Claims:
         ``==``, ``<=`` and ``>=`` fail when refuted by more than 4.5 standard errors.
         ``<`` and ``>`` fail unless shown by more than 2.
         """
+        claim = Claim(key, statement, "Monte Carlo", predicted, math.nan, relation, None, about)
         if forgiving() and not math.isfinite(scalar("error", error)):
-            return self._record(_undefined(key, statement, predicted, relation), None, about)
+            return self._record(claim)  # the reader's values have left nothing to measure
         error = non_negative("error", scalar("error", error))
+        claim = replace(claim, measured=measured, runs=runs, error=error)
         # The relative part is for constant samples, whose error is zero but whose mean is rounded.
-        margin = 1e-12, _errors_needed(relation) * error
-        claim = _within(key, statement, "Monte Carlo", predicted, measured, relation, *margin)
-        self._record(replace(claim, error=error), runs, about)
+        self._record(claim, 1e-12, _errors_needed(relation) * error)
 
     def frequency(
         self,
@@ -216,30 +224,34 @@ class Claims:
         about: str | None = None,
     ) -> None:
         """Check a probability as `monte_carlo` would, but with exact binomial tails."""
-        from scipy.stats import binom
-
         predicted = scalar("predicted", predicted)
+        claim = Claim(key, statement, "Monte Carlo", predicted, math.nan, relation, None, about)
         if forgiving() and (trials == 0 or not 0 <= predicted <= 1):
-            return self._record(_undefined(key, statement, predicted, relation), None, about)
+            return self._record(claim)
         if non_negative("predicted", predicted) > 1:
             raise ValueError(f"predicted must be a probability, from 0 to 1, not {predicted}")
         successes = integer("successes", successes, minimum=0)
         trials = integer("trials", trials, minimum=max(successes, 1))
-        level = ndtr(-_errors_needed(relation))
-        fewest, most = (float(end(level, trials, predicted)) for end in (binom.ppf, binom.isf))
-        rate = successes / trials
-        error = math.sqrt(rate * (1 - rate) / trials)
-        holds = _verdict(relation, successes < fewest, successes > most)
-        claim = Claim(key, statement, "Monte Carlo", predicted, rate, relation, error, holds)
-        self._record(replace(claim, limits=(fewest / trials, most / trials)), trials, about)
+        level, rate = scipy.special.ndtr(-_errors_needed(relation)), successes / trials
+        law, error = scipy.stats.binom(trials, predicted), math.sqrt(rate * (1 - rate) / trials)
+        limits = float(law.ppf(level)) / trials, float(law.isf(level)) / trials
+        self._record(replace(claim, measured=rate, runs=trials, error=error, limits=limits))
 
-    def _record(self, claim: Claim, runs: int | None, about: str | None) -> None:
-        if runs is not None:
-            runs = integer("runs", runs, minimum=0)
+    def _record(self, claim: Claim, rtol: float = 0, atol: float = 0) -> None:
+        """The claim's sides count as equal if they lie within ``atol + rtol * |predicted|``."""
+        predicted = scalar("predicted", claim.predicted)
         sentence, _, note = claim.statement.partition("\n")
-        claim = replace(claim, statement=sentence, note=note.rstrip("."), runs=runs, about=about)
-        self.checked[checked_key(claim.key)] = claim
-        cell = running_cell()
+        size = abs(predicted) if math.isfinite(predicted) else 0.0
+        self.checked[output.checked_key(claim.key)] = claim = replace(
+            claim,
+            statement=sentence,
+            note=note.rstrip("."),
+            predicted=predicted,
+            measured=scalar("measured", claim.measured),
+            runs=None if claim.runs is None else integer("runs", claim.runs, minimum=0),
+            tolerance=non_negative("atol", atol) + non_negative("rtol", rtol) * size,
+        )
+        cell = output.running_cell()
         # A tick rewrites the output that holds the cell's earlier ticks. A cross stands alone.
         joins = claim.holds and cell is not None and cell == self._cell
         if not joins:
@@ -248,41 +260,10 @@ class Claims:
         self._cell = cell if claim.holds else None
         forgiven = not claim.holds and forgiving()
         data, metadata = _output(self._ticks, FORGIVEN if forgiven else "")
-        show(data, metadata, display_id=self._display_id, update=joins)
+        output.show(data, metadata, display_id=self._display_id, update=joins)
         if not claim.holds and not forgiven:
             raise AssertionError(f"claim {claim.key} failed: {data['text/plain']}")
 
 
-def _within(
-    key: str,
-    statement: str,
-    kind: str,
-    predicted: float,
-    measured: float,
-    relation: str,
-    rtol: float,
-    atol: float,
-) -> Claim:
-    """The claim whose sides count as equal if they lie within ``atol + rtol * |predicted|``."""
-    predicted, measured = scalar("predicted", predicted), scalar("measured", measured)
-    size = abs(predicted) if math.isfinite(predicted) else 0.0
-    tolerance = non_negative("atol", atol) + non_negative("rtol", rtol) * size
-    holds = _verdict(relation, measured < predicted - tolerance, measured > predicted + tolerance)
-    holds = holds and not (math.isnan(measured) or math.isnan(predicted))
-    return Claim(key, statement, kind, predicted, measured, relation, None, holds, tolerance)
-
-
-def _undefined(key: str, statement: str, predicted: float, relation: str) -> Claim:
-    """A simulated claim that the reader's values have left with nothing to measure."""
-    return _within(key, statement, "Monte Carlo", predicted, math.nan, relation, 0, 0)
-
-
 def _errors_needed(relation: str) -> float:
     return ERRORS_TO_SHOW if relation in ("<", ">") else ERRORS_TO_REFUTE
-
-
-def _verdict(relation: str, below: bool, above: bool) -> bool:
-    """Whether `relation` holds, given whether the measurement is clearly below or above."""
-    equal = not (below or above)
-    verdicts = {"==": equal, "<=": not above, ">=": not below, "<": below, ">": above}
-    return verdicts[one_of("relation", relation, SYMBOLS)]

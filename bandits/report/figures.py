@@ -6,10 +6,9 @@ from html import escape
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
-from bandits._checks import one_of
+from bandits._checks import integer, one_of
 from bandits._display import NOT_MATHS
-from bandits.report.numbers import format_number
-from bandits.report.output import running_cell, show
+from bandits.report.output import format_number, running_cell, show
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,34 +19,21 @@ SKY, VERMILION, INDIGO, WINE = "#56B4E9", "#D55E00", "#332288", "#882255"
 OLIVE, RED, GREY, BLACK = "#999933", "#CC3311", "#888888", "#222222"
 
 # There are more labels than safe colours, so labels that never meet in a figure share one.
-_COLORS = {
-    "Uniform": BLUE,
-    "MOSS": ORANGE,
-    "UCB": GREEN,
-    "Successive Rejects": PINK,
-    "Sequential Halving": INDIGO,
-    "Track-and-Stop": ORANGE,
-    "Top-two": GREEN,
-    "Race": BLUE,
-    "LUCB": OLIVE,
-    "LinGapE": WINE,
-    "LinGapE (greedy)": PINK,
-    "XY-static": SKY,
-    "XY-oracle": GREY,
-    "XY-adaptive": INDIGO,
-    "Linear top-two": VERMILION,
-    "RAGE": GREEN,
-    "LinGame": OLIVE,
-    "Lazy Track-and-Stop": ORANGE,
-    "union": BLUE,
-    "garivier-kaufmann": SKY,
-    "kaufmann-koolen": PINK,
-    "mixture": GREEN,
-    "heuristic": ORANGE,
-    "naive": RED,
-    "bound": BLACK,
-    "false": RED,
+_LABELS = {
+    BLUE: ["Uniform", "Race", "union"],
+    ORANGE: ["MOSS", "Track-and-Stop", "Lazy Track-and-Stop", "heuristic"],
+    GREEN: ["UCB", "Top-two", "RAGE", "mixture"],
+    PINK: ["Successive Rejects", "LinGapE (greedy)", "kaufmann-koolen"],
+    SKY: ["XY-static", "garivier-kaufmann"],
+    VERMILION: ["Linear top-two"],
+    INDIGO: ["Sequential Halving", "XY-adaptive"],
+    WINE: ["LinGapE"],
+    OLIVE: ["LUCB", "LinGame"],
+    RED: ["naive", "false"],
+    GREY: ["XY-oracle"],
+    BLACK: ["bound"],
 }
+_COLORS = {label: code for code, labels in _LABELS.items() for label in labels}
 
 
 def color(label: str) -> str:
@@ -74,33 +60,20 @@ def use_style() -> None:
         plt.install_repl_displayhook()
         set_matplotlib_formats("retina")
     cycle = [BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, INDIGO, GREY, OLIVE, WINE]
-    plt.style.use(
-        {
-            # Large type in a small figure stays legible when a phone shrinks it.
-            "figure.figsize": (6.2, 3.8),
-            "figure.dpi": 100,
-            "figure.facecolor": "white",
-            "figure.constrained_layout.use": True,
-            "font.size": 11.5,
-            "axes.titlesize": "medium",
-            "axes.prop_cycle": plt.cycler(color=cycle),
-            "axes.spines.top": False,
-            "axes.spines.right": False,
-            "axes.edgecolor": "#555555",
-            "axes.axisbelow": True,
-            "axes.grid": True,
-            "grid.color": "#E6E6E6",
-            "grid.linewidth": 0.7,
-            "xtick.labelsize": 10.5,
-            "ytick.labelsize": 10.5,
-            "legend.fontsize": 10.5,
-            "legend.edgecolor": "none",
-            "lines.linewidth": 1.8,
-            "lines.markersize": 5,
-            "errorbar.capsize": 2.5,
-            "image.cmap": "cividis",
-        }
-    )
+    # Large type in a small figure stays legible when a phone shrinks it.
+    plt.rc("figure", figsize=(6.2, 3.8), dpi=100, facecolor="white")
+    plt.rc("figure.constrained_layout", use=True)
+    plt.rc("font", size=11.5)
+    plt.rc("axes", titlesize="medium", edgecolor="#555555", prop_cycle=plt.cycler(color=cycle))
+    plt.rc("axes", grid=True, axisbelow=True)
+    plt.rc("axes.spines", top=False, right=False)
+    plt.rc("grid", color="#E6E6E6", linewidth=0.7)
+    plt.rc("xtick", labelsize=10.5)
+    plt.rc("ytick", labelsize=10.5)
+    plt.rc("legend", fontsize=10.5, edgecolor="none")
+    plt.rc("lines", linewidth=1.8, markersize=5)
+    plt.rc("errorbar", capsize=2.5)
+    plt.rc("image", cmap="cividis")
 
 
 _SHOW_FRAME = (
@@ -137,10 +110,8 @@ def slider(
         The position in `values` of the frame that is shown first.
     """
     values = list(values)
-    if len(values) < 2:
-        raise ValueError(f"values must hold at least 2 numbers, not {len(values)}")
-    if start not in range(len(values)):
-        raise ValueError(f"start must be a position from 0 to {len(values) - 1}, not {start!r}")
+    last = integer("the number of values", len(values), minimum=2) - 1
+    start = integer("start", start, minimum=0, maximum=last)
     texts = [escape(format_number(value, fmt)) for value in values]
     frames = "".join(
         f"<img {_image_attributes(draw(value), shown=i == start)} "
@@ -149,7 +120,7 @@ def slider(
     )
     html = (
         f'<figure class="slider {NOT_MATHS}">{frames}<div><label>'
-        f'<input type="range" min="0" max="{len(values) - 1}" value="{start}" autocomplete="off" '
+        f'<input type="range" min="0" max="{last}" value="{start}" autocomplete="off" '
         f'aria-valuetext="{texts[start]}" oninput="{escape(_SHOW_FRAME)}"> '
         f"<span>{escape(label)} = <output>{texts[start]}</output></span></label></div>"
         f"<figcaption><p>{escape(caption)}</p></figcaption></figure>"

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from bandits._checks import Floats
@@ -13,15 +14,15 @@ from bandits._jit import inner, kernel
 from bandits.rewards import RewardModel
 
 
-def widen(
-    suffices: Callable[[float], bool], low: float, high: float, most: float = math.inf
-) -> tuple[float, float]:
-    """Double `high` until it `suffices`, with `low` a step behind. Past `most`, it is infinite."""
-    while not suffices(high):
-        if high >= most:
-            return high, math.inf
-        low, high = high, 2 * high
-    return low, high
+def largest_margin(
+    log_wealth: Callable[[float], Any], level: float, most: float = 2.0**60, rtol: float = 1e-9
+) -> float:
+    """The margin at which a falling wealth passes `level`, or −∞ if it does not within ±`most`."""
+    excess, reach = cache(lambda margin: float(log_wealth(margin)) - level), 1.0
+    while excess(-reach) < 0 or excess(reach) > 0:
+        if (reach := 16 * reach) > most:
+            return -math.inf
+    return scipy.optimize.brentq(excess, -reach, reach, xtol=1e-15, rtol=rtol, maxiter=1000)
 
 
 # Bounds on the infimum of a convex function, from its values and slopes.
@@ -79,12 +80,8 @@ def narrow(search: Search, value: float, slope: float) -> Search:
 def is_settled(search: Search, level: float) -> bool:
     """Whether the infimum is known to reach `level`, known to miss it clearly, or known closely."""
     width = search.upper - search.lower
-    return (
-        search.lower >= level
-        or width < level - search.upper
-        or width < TOLERANCE
-        or search.probes >= MAX_PROBES
-    )
+    is_decided = search.lower >= level or width < level - search.upper
+    return is_decided or width < TOLERANCE or search.probes >= MAX_PROBES
 
 
 # The half-normal mixture, for sub-Gaussian rewards rescaled to σ = 1.
@@ -180,13 +177,11 @@ _COARSE = 0.25  # how close the lower bound is, when no level is in reach
 
 
 def pair_level(log_odds: float) -> float:
-    """The level ℓ that two independent Exp(1) variables exceed in sum with chance exp(−log_odds).
+    """The ℓ with ℓ − ln(1 + ℓ) = `log_odds`. Lambert's W would lose its digits near 0.
 
-    It solves ℓ − ln(1 + ℓ) = `log_odds`.
+    Two independent Exp(1) variables exceed it in sum with chance exp(−log_odds).
     """
-    from scipy.optimize import brentq
-
-    return brentq(lambda level: level - math.log1p(level) - log_odds, 0, 2 * log_odds + 4)
+    return scipy.optimize.brentq(lambda u: u - math.log1p(u) - log_odds, 0, 2 * log_odds + 4)
 
 
 @kernel
@@ -207,9 +202,8 @@ def student_log_wealth(x: float, n: float, variance: float) -> float:
         largest = max(largest, exponent)
         total += weight * math.exp(exponent - largest)
         at_zero += weight
-    return max(
-        0.0, largest + math.log((2 * total - at_zero * math.exp(-largest)) / len(PRECISIONS))
-    )
+    average = (2 * total - at_zero * math.exp(-largest)) / len(PRECISIONS)
+    return max(0.0, largest + math.log(average))
 
 
 @kernel
@@ -218,14 +212,6 @@ def student_log_evidence(
 ) -> float:
     """The two arms' log wealths, if the leader's average is `x` too high: 0 ≤ x ≤ `lead`."""
     return student_log_wealth(x, n_a, variance_a) + student_log_wealth(lead - x, n_b, variance_b)
-
-
-@kernel
-def student_falls_short(
-    n_a: float, variance_a: float, n_b: float, variance_b: float, lead: float, level: float
-) -> bool:
-    """A cheap proof that the infimum is below `level`: ln T(x) ≤ n x²/(2 variance)."""
-    return lead * lead / (2 * (variance_a / n_a + variance_b / n_b)) + math.log(4) < level
 
 
 @kernel
@@ -263,6 +249,8 @@ def student_least_log_evidence(
 # The numerators do not involve m, so an arm is summed up by its *gains*, Σ ln(1 + cX) for each c in
 # `BETS`. A bet that the mean is low is the same bet on 1 − X.
 
+Gains = tuple[Floats, float]  # with their number of pulls; a rival's are on 1 − X
+
 N_BETS = 31
 SCRATCH_ROWS = 4
 LOG_ODDS = 2.0 ** (3 - np.arange(N_BETS) / 2)  # how far a bet shifts a coin's log odds
@@ -297,12 +285,6 @@ def fill_wealth(wealth: Floats, gains: Floats, n: float, mean: float) -> float:
     return largest
 
 
-def bounded_log_wealth(gains: Floats, n: float, mean: float) -> float:
-    """ln of one arm's wealth against `mean`, averaged evenly over the bets."""
-    wealth = np.empty(N_BETS)
-    return fill_wealth(wealth, gains, n, mean) + math.log(wealth.sum() / N_BETS)
-
-
 @inner
 def mix(p: Floats, q: Floats) -> float:
     """Σ w_ij p_i q_j, in one pass: the weights are geometric in |i − j|."""
@@ -316,18 +298,10 @@ def mix(p: Floats, q: Floats) -> float:
 
 @inner
 def bounded_log_evidence(
-    m: float,
-    gains_a: Floats,
-    n_a: float,
-    gains_b: Floats,
-    n_b: float,
-    epsilon: float,
-    scratch: Floats,
+    m: float, leader: Gains, rival: Gains, epsilon: float, scratch: Floats
 ) -> tuple[float, float]:
-    """ln E(m) and its derivative. `gains_b` are the rival's gains on 1 − X.
-
-    `scratch` has `SCRATCH_ROWS` rows of `N_BETS` to work in.
-    """
+    """ln E(m) and its derivative. `scratch` has `SCRATCH_ROWS` rows of `N_BETS` to work in."""
+    (gains_a, n_a), (gains_b, n_b) = leader, rival
     p, q, dp, dq = scratch[0], scratch[1], scratch[2], scratch[3]
     mirrored = 1 - epsilon - m
     log_scale = fill_wealth(p, gains_a, n_a, m) + fill_wealth(q, gains_b, n_b, mirrored)
@@ -340,26 +314,19 @@ def bounded_log_evidence(
 
 @inner
 def bounded_least_log_evidence(
-    gains_a: Floats,
-    n_a: float,
-    gains_b: Floats,
-    n_b: float,
-    epsilon: float,
-    level: float,
-    scratch: Floats,
+    leader: Gains, rival: Gains, epsilon: float, level: float, scratch: Floats
 ) -> Search:
     """Bound the infimum of ln E over 0 ≤ m ≤ 1 − ε, closely enough to compare it with `level`.
 
     ε must be below 1.
     """
+    (gains_a, n_a), (gains_b, n_b) = leader, rival
     # The smallest bet gains almost exactly c ΣX, which gives the pooled mean to start from.
     pooled = (n_b * (1 - epsilon) + (gains_a[-1] - gains_b[-1]) / BETS[-1]) / (n_a + n_b)
     guess = min(max(pooled, 0.0), 1 - epsilon)
     search = start_search(guess, 0.25 / math.sqrt(n_a + n_b), 0.0, 1 - epsilon)
     while not is_settled(search, level):
-        value, slope = bounded_log_evidence(
-            search.probe, gains_a, n_a, gains_b, n_b, epsilon, scratch
-        )
+        value, slope = bounded_log_evidence(search.probe, leader, rival, epsilon, scratch)
         search = narrow(search, value, slope)
     return search
 
@@ -397,26 +364,19 @@ def _radius(sigma: float | None, n: float, mean: float, deviations: float, level
     if n == 0:
         return math.inf
     if sigma is not None:
-        return sigma / n * _crossing(lambda excess: gaussian_log_wealth(excess, n), level)
+        return -sigma * largest_margin(lambda x: gaussian_log_wealth(-n * x, n), level)
     variance = sample_variance(n, mean, deviations)
     # A few rewards can only win so much, however far off the mean is.
     if variance == 0 or student_log_wealth(math.inf, n, 1.0) <= level:
         return math.inf
-    return math.sqrt(variance) * _crossing(lambda x: student_log_wealth(x, n, 1.0), level)
-
-
-def _crossing(log_wealth: Callable[[float], float], level: float) -> float:
-    """Where an increasing function, which starts below `level` at 0, reaches it."""
-    from scipy.optimize import brentq
-
-    low, high = widen(lambda x: log_wealth(x) >= level, 0.0, 1.0)
-    return brentq(lambda x: log_wealth(x) - level, low, high)
+    margin = largest_margin(lambda x: student_log_wealth(max(-x, 0.0), n, 1.0), level)
+    return -math.sqrt(variance) * margin
 
 
 def _least_mean(n: float, mean: float, deviations: float, level: float) -> float:
-    from scipy.optimize import brentq
+    gains, wealth = least_gains(n, mean, deviations), np.empty(N_BETS)
 
-    gains = least_gains(n, mean, deviations)
-    if bounded_log_wealth(gains, n, 0.0) <= level:
-        return 0.0
-    return brentq(lambda m: bounded_log_wealth(gains, n, m) - level, 0.0, mean)
+    def log_wealth(m: float) -> float:  # averaged evenly over the bets
+        return fill_wealth(wealth, gains, n, max(m, 0.0)) + math.log(wealth.mean())
+
+    return max(largest_margin(log_wealth, level, most=1), 0.0)

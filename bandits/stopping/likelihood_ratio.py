@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from bandits._checks import Floats, integer, probability
@@ -14,13 +15,14 @@ from bandits._jit import Cache, Constant, Stream, Struct, kernel
 from bandits.core.protocol import CONTINUE, Stopper, StoppingRule, Verdict
 from bandits.core.state import Problem, State, any_equal, leader
 from bandits.rewards import RewardModel
+from bandits.stopping.bets import pair_level
 from bandits.theory.divergence import bernoulli_pair, gaussian_pair
 
 
 class _Test(Struct):
     """Each threshold is a subclass with its own `beta`, which must never fall as t grows."""
 
-    level: Constant[float] = 0.0  # ln(1/δ)
+    constant: Constant[float]  # the term of β that holds δ
     bounded: Constant[bool] = False
     origin: Constant[float] = 0.0
     inverse_unit: Constant[float] = 1.0
@@ -49,32 +51,28 @@ class _Test(Struct):
 
 
 class _Union(_Test):
-    f_inverse: Constant[float]
-
     def beta(self, t: Any, n_arms: int) -> Any:
-        return n_arms * np.log(t * t + t) + self.f_inverse
+        return n_arms * np.log(t * t + t) + self.constant
 
 
 class _GarivierKaufmann(_Test):
     def beta(self, t: float, n_arms: int) -> float:
-        return math.log(2 * t * (n_arms - 1)) + self.level
+        return math.log(2 * t * (n_arms - 1)) + self.constant
 
 
 class _KaufmannKoolen(_Test):
-    calibration: Constant[float]  # C_G(ln((K − 1)/δ)/2)
-
     def beta(self, t: float, n_arms: int) -> float:
-        return 2 * self.calibration + 4 * math.log(4 + math.log(t / 2))
+        return 4 * math.log(4 + math.log(t / 2)) + self.constant
 
 
 class _Heuristic(_Test):
     def beta(self, t: float, n_arms: int) -> float:
-        return np.log(1 + np.log(t)) + self.level
+        return np.log(1 + np.log(t)) + self.constant
 
 
 class _Naive(_Test):
     def beta(self, t: float, n_arms: int) -> float:
-        return self.level
+        return self.constant
 
 
 @kernel
@@ -94,15 +92,11 @@ def _check(state: State, test: _Test, rng: Stream, exact: bool) -> Verdict:
 class LikelihoodRatioStopping(StoppingRule):
     _kind: type[_Test]
 
-    def proved(self, rewards: RewardModel) -> bool:
-        return False  # unless a rule says otherwise
-
     def prepare(self, problem: Problem) -> Stopper:
         problem.sigma_for(f"stopping={self.name!r}")
         rewards = problem.rewards
-        test = self._test(
-            problem.n_arms,
-            level=-math.log(self.delta),
+        test = self._kind(
+            constant=self._constant(problem.n_arms),
             bounded=rewards.bounded,
             origin=rewards.origin,
             inverse_unit=1 / rewards.unit,
@@ -110,8 +104,8 @@ class LikelihoodRatioStopping(StoppingRule):
         )
         return Stopper(_check, test)
 
-    def _test(self, n_arms: int, **shared: float) -> _Test:
-        return self._kind(**shared)
+    def _constant(self, n_arms: int) -> float:
+        return -math.log(self.delta)
 
 
 class UnionStopping(LikelihoodRatioStopping):
@@ -125,13 +119,13 @@ class UnionStopping(LikelihoodRatioStopping):
     (True, False)
     """
 
-    name = "union"
+    name, _kind = "union", _Union
 
     def proved(self, rewards: RewardModel) -> bool:
         return _known_gaussian(rewards) and self.epsilon == 0
 
-    def _test(self, n_arms: int, **shared: float) -> _Test:
-        return _Union(f_inverse=inverse_gamma_tail_bound(self.delta, n_arms), **shared)
+    def _constant(self, n_arms: int) -> float:
+        return inverse_gamma_tail_bound(self.delta, n_arms)
 
 
 class GarivierKaufmannStopping(LikelihoodRatioStopping):
@@ -152,14 +146,13 @@ class KaufmannKoolenStopping(LikelihoodRatioStopping):
     Kaufmann and Koolen (2021) prove it for Gaussian arms of known σ, at ε = 0.
     """
 
-    name = "kaufmann-koolen"
+    name, _kind = "kaufmann-koolen", _KaufmannKoolen
 
     def proved(self, rewards: RewardModel) -> bool:
         return _known_gaussian(rewards) and self.epsilon == 0
 
-    def _test(self, n_arms: int, **shared: float) -> _Test:
-        calibration = _gaussian_calibration((math.log(n_arms - 1) + shared["level"]) / 2)
-        return _KaufmannKoolen(calibration=calibration, **shared)
+    def _constant(self, n_arms: int) -> float:
+        return 2 * _gaussian_calibration((math.log(n_arms - 1) - math.log(self.delta)) / 2)
 
 
 class HeuristicStopping(LikelihoodRatioStopping):
@@ -204,27 +197,20 @@ def union_threshold(t: ArrayLike, n_arms: int, delta: float) -> float | Floats:
     n_arms, times = integer("n_arms", n_arms, minimum=2), np.asarray(t, dtype=float)
     if not (times >= 1).all():
         raise ValueError(f"t must be at least 1, not {times.min()}")
-    values = _Union(f_inverse=inverse_gamma_tail_bound(delta, n_arms)).beta(times, n_arms)
+    values = _Union(constant=inverse_gamma_tail_bound(delta, n_arms)).beta(times, n_arms)
     return values if times.ndim else float(values)
 
 
 def inverse_gamma_tail_bound(delta: float, n_arms: int) -> float:
-    """f⁻¹(δ), found on the log scale: Lambert's W loses its digits as δ nears 1."""
-    from scipy.optimize import brentq
-
-    level = -math.log(probability("delta", delta)) / n_arms
-    excess = brentq(lambda u: u - math.log1p(u) - level, 0, 2 * level + 3, xtol=1e-15)
-    return n_arms * (1 + excess)
+    """f⁻¹(δ)."""
+    return n_arms * (1 + pair_level(-math.log(probability("delta", delta)) / n_arms))
 
 
 def _gaussian_calibration(x: float) -> float:
     """Kaufmann and Koolen's C_G(x). Any λ gives a sound threshold; the least is the best."""
-    from scipy.optimize import minimize_scalar
-    from scipy.special import zeta
 
     def bound(lam: float) -> float:
-        g = 2 * lam - 2 * lam * math.log(4 * lam) + math.log(zeta(2 * lam)) - math.log(1 - lam) / 2
-        return (g + x) / lam
+        g = 2 * lam - 2 * lam * math.log(4 * lam) + math.log(scipy.special.zeta(2 * lam))
+        return (g - math.log(1 - lam) / 2 + x) / lam
 
-    best = minimize_scalar(bound, bounds=(0.5, 1), method="bounded", options={"xatol": 1e-10})
-    return float(best.fun)
+    return scipy.optimize.minimize_scalar(bound, bounds=(0.5, 1), options={"xatol": 1e-10}).fun

@@ -18,14 +18,14 @@ A leader i that is more than ε below the best has Z ≤ ‖θ̂ − θ‖² in 
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import scipy
+from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, Matrix, matrix, non_negative, positive
+from bandits._checks import Booleans, Floats, Matrix, matrix, non_negative, positive
 from bandits._jit import Constant, RunState, Stream, Struct, inner, kernel
 from bandits._span import COPY_DISTANCE, balanced_coordinates, span_coordinates
-from bandits.core.protocol import CONTINUE, Stopper, StoppingRule, Verdict, check_norm_bound
+from bandits.core.protocol import CONTINUE, Stopper, StoppingRule, SubGaussian, Verdict
 from bandits.core.state import Problem, State, first_argmax
-from bandits.instances import Bandit
 from bandits.rewards import RewardModel
 from bandits.theory.least_squares import diagonalise, fitted_means
 
@@ -36,6 +36,8 @@ _LEAST_RIDGE = 1e-9  # as a share of A's largest eigenvalue; it dwarfs one that 
 
 # In units of the noise. Its square cannot overflow, and a lower lead only understates the evidence.
 _LARGEST_LEAD = 1e100
+
+Fit = tuple[Floats, Floats, Floats]  # A's eigenvalues, the whitened arms in its basis, their means
 
 
 def whiten(features: ArrayLike) -> Floats:
@@ -105,8 +107,6 @@ def widths(eigenvalues: Floats, directions: Floats, delta: float) -> Floats:
 
     It is 0 for y = 0, and infinite if y leaves the span of the pulls.
     """
-    from scipy.special import logsumexp, softmax
-
     explored, unexplored = eigenvalues > 0, _is_unexplored(eigenvalues, directions)
     regular = ~unexplored & directions.any(axis=1)
     y, spectrum = directions[regular][:, explored], eigenvalues[explored, None]
@@ -116,7 +116,8 @@ def widths(eigenvalues: Floats, directions: Floats, delta: float) -> Floats:
     squares = (-weights / slopes).min(axis=1)
     for _ in range(8):
         terms = weights + slopes * squares[:, None]
-        squares -= logsumexp(terms, axis=1) / (softmax(terms, axis=1) * slopes).sum(axis=1)
+        slope = (scipy.special.softmax(terms, axis=1) * slopes).sum(axis=1)
+        squares -= scipy.special.logsumexp(terms, axis=1) / slope
     result = np.where(unexplored, math.inf, 0.0)
     result[regular] = np.sqrt(squares)
     return result
@@ -128,42 +129,30 @@ def estimated_means(features: ArrayLike, counts: ArrayLike, sums: ArrayLike) -> 
     return np.where(_is_unexplored(eigenvalues, rotated), math.nan, means)
 
 
-def linear_intervals(
-    features: ArrayLike, counts: ArrayLike, sums: ArrayLike, noise_bound: float, delta: float
-) -> Floats:
+def linear_intervals(fitted: Fit, sigma: float, delta: float) -> Floats:
     """A row (low, high) for each arm. With probability 1 − δ, all hold their means at all times.
 
-    It is (−∞, ∞) for an arm outside the span of those that were pulled.
+    So do those of any differences of arms. Outside the span of the pulls it is (−∞, ∞).
     """
-    eigenvalues, rotated, means = fit(features, counts, sums)
-    radii = noise_bound * widths(eigenvalues, rotated, delta)
-    return np.column_stack([means - radii, means + radii])
+    eigenvalues, rotated, means = fitted
+    return means[:, None] + sigma * widths(eigenvalues, rotated, delta)[:, None] * [-1, 1]
 
 
-def fit(features: ArrayLike, counts: ArrayLike, sums: ArrayLike) -> tuple[Floats, Floats, Floats]:
-    """The eigenvalues of A, the whitened arms in its eigenbasis, and their fitted means."""
+def fit(features: ArrayLike, counts: ArrayLike, sums: ArrayLike) -> Fit:
     eigenvalues, rotated = diagonalise(whiten(features), np.array(counts, float))
     return eigenvalues, rotated, fitted_means(eigenvalues, rotated, np.array(sums, float))
 
 
-def _is_unexplored(eigenvalues: Floats, directions: Floats) -> NDArray[np.bool_]:
+def _is_unexplored(eigenvalues: Floats, directions: Floats) -> Booleans:
     outside = np.linalg.norm(directions[:, eigenvalues == 0], axis=1)
     return outside > 1e-9 * np.linalg.norm(directions, axis=1)
 
 
-def linear_certifiable_epsilon(state: State, problem: Problem, delta: float) -> float:
+def linear_certifiable_epsilon(fitted: Fit, sigma: float, delta: float) -> float:
     """The least ε at which the leader is certified now; infinite until the pulls span the arms."""
-    features, sigma = features_and_noise(problem)
-    eigenvalues, rotated, means = fit(features, state.counts, state.sums)
-    leader = np.argmax(means)
-    margins = sigma * widths(eigenvalues, rotated[leader] - rotated, delta)
-    return float(np.max(margins - (means[leader] - means))) if eigenvalues[0] > 0 else math.inf
-
-
-def features_and_noise(problem: Problem) -> tuple[Floats, float]:
-    """The features and the sub-Gaussian constant, without which there is no linear evidence."""
-    user = "the linear-mixture rule"
-    return problem.features_for(user), problem.sigma_for(user)
+    eigenvalues, rotated, means = fitted
+    leads = eigenvalues, rotated - rotated[means.argmax()], means - means.max()
+    return float(linear_intervals(leads, sigma, delta).max()) if eigenvalues[0] > 0 else math.inf
 
 
 class _Test(Struct):
@@ -250,16 +239,13 @@ def _check(state: State, rule: _Test, rng: Stream, exact: bool) -> Verdict:
     return CONTINUE, rule.statistic, rule.threshold
 
 
-class LinearStoppingRule(StoppingRule):
+class LinearStoppingRule(SubGaussian, StoppingRule):
     linear = True
     _kind: type[_Test]
 
     def __init__(self, *, delta: float, epsilon: float = 0, look_every: float = 0.01) -> None:
         super().__init__(delta=delta, epsilon=epsilon)
         self.look_every = non_negative("look_every", look_every)
-
-    def proved(self, rewards: RewardModel) -> bool:
-        return rewards.noise_bound is not None
 
     def prepare(self, problem: Problem) -> Stopper:
         # Not `stopping=`, which the user of an `Experiment` never wrote.
@@ -271,9 +257,7 @@ class LinearStoppingRule(StoppingRule):
             level=-math.log(self.delta),
             look_every=self.look_every,
         )
-        stopper = Stopper(_check, test)
-        stopper.needs_every_arm = False
-        return stopper
+        return Stopper(_check, test, every_arm=False)
 
     def _test(self, features: Floats, **shared: float) -> _Test:
         return self._kind(arms=whiten(features), **shared)
@@ -399,6 +383,7 @@ class RidgeStopping(LinearStoppingRule):
     """
 
     name = "ridge"
+    norm_bound: float
 
     def __init__(
         self,
@@ -412,9 +397,6 @@ class RidgeStopping(LinearStoppingRule):
         super().__init__(delta=delta, epsilon=epsilon, look_every=look_every)
         self.norm_bound = positive("norm_bound", norm_bound)
         self.regularization = positive("regularization", regularization)
-
-    def check(self, bandit: Bandit) -> None:
-        check_norm_bound(bandit, self.norm_bound)
 
     def _test(self, features: Floats, **shared: float) -> _Test:
         spreads = np.linalg.svd(features, compute_uv=False)[: whiten(features).shape[1]]

@@ -11,27 +11,12 @@ from bandits._jit import Cache, Constant, RunState, Stream, Struct, inner, kerne
 from bandits.core.protocol import CONTINUE, Stopper, StoppingRule, Verdict
 from bandits.core.state import NO_ARM, Problem, State, any_equal, leader
 from bandits.rewards import RewardModel
-from bandits.stopping.bets import (
-    BETS,
-    LOG_ODDS,
-    N_BETS,
-    NO_LEVEL,
-    SCRATCH_ROWS,
-    bounded_least_log_evidence,
-    fill_wealth,
-    gaussian_least_log_evidence,
-    gaussian_log_evidence,
-    mix,
-    pair_level,
-    sample_variance,
-    short_below,
-    student_falls_short,
-    student_least_log_evidence,
-    student_log_evidence,
-    widen,
-)
+from bandits.stopping import bets
+from bandits.stopping.bets import BETS, LOG_ODDS, N_BETS
 
 _GROWTH = 1.02  # of the counts, before a cheap bound must be worked out again
+
+Infimum = tuple[float, float, float]  # a lower and an upper bound on inf ln E; the upper's point
 
 
 class _GaussianBets(Struct):
@@ -76,11 +61,9 @@ class KnownSigmaBets(_GaussianBets):
     n_a: Cache[float] = 0.0
     n_b: Cache[float] = 0.0
 
-    def evidence(
-        self, state: State, a: int, b: int, epsilon: float, level: float
-    ) -> tuple[float, float, float]:
+    def evidence(self, state: State, a: int, b: int, epsilon: float, level: float) -> Infimum:
         n_a, n_b, lead = self.pair(state, a, b, epsilon)
-        search = gaussian_least_log_evidence(n_a, n_b, lead, level)
+        search = bets.gaussian_least_log_evidence(n_a, n_b, lead, level)
         return search.lower, search.upper, search.best
 
     def falls_short(self, state: State, a: int, b: int) -> bool:
@@ -90,34 +73,33 @@ class KnownSigmaBets(_GaussianBets):
         if z < self.level or (holds and z < self.short_below):
             return True
         self.n_a, self.n_b = n_a, n_b
-        self.short_below = short_below(n_a, n_b, lead, self.level, _GROWTH)
+        self.short_below = bets.short_below(n_a, n_b, lead, self.level, _GROWTH)
         return z < self.short_below
 
     def evidence_at(self, x: float, state: State, a: int, b: int) -> float:
         n_a, n_b, lead = self.pair(state, a, b, self.epsilon)
-        return gaussian_log_evidence(x, n_a, n_b, lead)[0]
+        return bets.gaussian_log_evidence(x, n_a, n_b, lead)[0]
 
 
 class UnknownSigmaBets(_GaussianBets):
-    def evidence(
-        self, state: State, a: int, b: int, epsilon: float, level: float
-    ) -> tuple[float, float, float]:
+    def evidence(self, state: State, a: int, b: int, epsilon: float, level: float) -> Infimum:
         n_a, n_b, lead = self.pair(state, a, b, epsilon)
-        variance_a = sample_variance(n_a, state.means[a], state.deviations[a])
-        variance_b = sample_variance(n_b, state.means[b], state.deviations[b])
+        variance_a = bets.sample_variance(n_a, state.means[a], state.deviations[a])
+        variance_b = bets.sample_variance(n_b, state.means[b], state.deviations[b])
         if not (variance_a > 0 and variance_b > 0 and lead > 0):
             return 0.0, 0.0, 0.0
-        return student_least_log_evidence(n_a, variance_a, n_b, variance_b, lead, level)
+        return bets.student_least_log_evidence(n_a, variance_a, n_b, variance_b, lead, level)
 
     def falls_short(self, state: State, a: int, b: int) -> bool:
+        """By the bound ln T(x) ≤ n x²/(2 variance)."""
         n_a, n_b, lead = self.pair(state, a, b, self.epsilon)
-        variance_a, variance_b = state.deviations[a] / n_a, state.deviations[b] / n_b
-        return student_falls_short(n_a, variance_a, n_b, variance_b, lead, self.level)
+        spread = state.deviations[a] / n_a**2 + state.deviations[b] / n_b**2
+        return lead * lead / (2 * spread) + math.log(4) < self.level
 
     def evidence_at(self, x: float, state: State, a: int, b: int) -> float:
         n_a, n_b, lead = self.pair(state, a, b, self.epsilon)
         variance_a, variance_b = state.deviations[a] / n_a, state.deviations[b] / n_b
-        return student_log_evidence(min(x, lead), n_a, variance_a, n_b, variance_b, lead)
+        return bets.student_log_evidence(min(x, lead), n_a, variance_a, n_b, variance_b, lead)
 
 
 # The mixture rule's evidence for bounded rewards, kept with no logarithm on most pulls.
@@ -162,7 +144,7 @@ class OneSidedBets(Struct):
                 settled[arm, i] += math.log1p(recent[arm, i])
                 recent[arm, i] = 0.0
 
-    def gains(self, state: State, arm: int) -> Floats:
+    def gains(self, state: State, arm: int) -> bets.Gains:
         """The arm's gains, which the next look-up overwrites."""
         wins = (state.sums[arm] - self.origin * state.counts[arm]) / self.unit
         for i in range(N_BETS):
@@ -170,12 +152,13 @@ class OneSidedBets(Struct):
                 self.looked_up[i] = wins * LOG_ODDS[i]
             else:
                 self.looked_up[i] = self.settled[arm, i] + math.log1p(self.recent[arm, i])
-        return self.looked_up
+        return self.looked_up, float(state.counts[arm])
 
     def appoint_witness(self, state: State, arm: int, mean: float) -> float:
         """Follow the wealths against `mean`, over their largest. Return ln of the largest."""
         self.witness, self.witness_mean, wealth = arm, mean, self.witness_wealth
-        largest = fill_wealth(wealth, self.gains(state, arm), float(state.counts[arm]), mean)
+        gains, n = self.gains(state, arm)
+        largest = bets.fill_wealth(wealth, gains, n, mean)
         for i in range(N_BETS):
             wealth[i] = max(wealth[i], _FLOOR)
         return largest
@@ -200,16 +183,11 @@ class BoundedBets(Struct):
         self.high.note(state)
         self.low.note(state)
 
-    def evidence(
-        self, state: State, a: int, b: int, epsilon: float, level: float
-    ) -> tuple[float, float, float]:
+    def evidence(self, state: State, a: int, b: int, epsilon: float, level: float) -> Infimum:
         if epsilon >= 1:  # no arm can be that far behind
             return math.inf, math.inf, math.nan
-        gains_a, n_a = self.high.gains(state, a), float(state.counts[a])
-        gains_b, n_b = self.low.gains(state, b), float(state.counts[b])
-        search = bounded_least_log_evidence(
-            gains_a, n_a, gains_b, n_b, epsilon, level, self.scratch
-        )
+        of_a, of_b = self.high.gains(state, a), self.low.gains(state, b)
+        search = bets.bounded_least_log_evidence(of_a, of_b, epsilon, level, self.scratch)
         return search.lower, search.upper, search.best
 
     def remember_refusal(self, state: State, a: int, b: int, m: float) -> None:
@@ -219,30 +197,23 @@ class BoundedBets(Struct):
 
     def refuse_at_a_glance(self, state: State, a: int) -> bool:
         """The shortcut: whether the witness shows that `a` cannot be certified yet."""
-        high, low = self.high, self.low
-        return a == high.witness and (
-            mix(high.witness_wealth, low.witness_wealth) < self.witness_level
-        )
+        p, q = self.high.witness_wealth, self.low.witness_wealth
+        return a == self.high.witness and bets.mix(p, q) < self.witness_level
 
 
 def bounded_bets(rewards: RewardModel, n_arms: int, level: float, epsilon: float) -> BoundedBets:
     binary, scale = rewards.binary, rewards.unit
-    gains, row = np.zeros((0 if binary else n_arms, N_BETS)), np.zeros(N_BETS)
-    empty = {"settled": gains, "recent": gains, "looked_up": row, "witness_wealth": row}
-    return BoundedBets(
-        level=level,
-        scale=scale,
-        epsilon=epsilon / scale,
-        high=OneSidedBets(origin=rewards.low, unit=scale, binary=binary, **empty),
-        low=OneSidedBets(origin=rewards.high, unit=-scale, binary=binary, **empty),
-        scratch=np.zeros((SCRATCH_ROWS, N_BETS)),
-    )
+    gains = np.zeros((0 if binary else n_arms, N_BETS))
+    side = partial(OneSidedBets, N_BETS, binary=binary, settled=gains, recent=gains)
+    high, low = side(origin=rewards.low, unit=scale), side(origin=rewards.high, unit=-scale)
+    shared = {"level": level, "scale": scale, "epsilon": epsilon / scale}
+    return BoundedBets(high=high, low=low, scratch=np.zeros((bets.SCRATCH_ROWS, N_BETS)), **shared)
 
 
 _AnyBets = KnownSigmaBets | UnknownSigmaBets | BoundedBets
 
 _MARGIN = 1e-6  # to certify, the lower bound must clear the level by more than rounding could
-_HOPELESS = 1e9  # standard errors; if σ is unknown, a few rewards can only win so much
+_HOPELESS = 1e10  # standard errors; if σ is unknown, a few rewards can only win so much
 
 
 class MixtureStopping(StoppingRule):
@@ -286,54 +257,54 @@ class MixtureStopping(StoppingRule):
         if rewards.bounded:
             return Stopper(_check, bounded_bets(rewards, problem.n_arms, level, self.epsilon))
         if (sigma := rewards.noise_bound) is None:
-            return Stopper(_check, UnknownSigmaBets(level=pair_level(level), epsilon=self.epsilon))
-        bets = KnownSigmaBets(level=level, epsilon=self.epsilon / sigma, scale=sigma)
-        return Stopper(_check, bets)
+            level = bets.pair_level(level)
+            return Stopper(_check, UnknownSigmaBets(level=level, epsilon=self.epsilon))
+        gambler = KnownSigmaBets(level=level, epsilon=self.epsilon / sigma, scale=sigma)
+        return Stopper(_check, gambler)
 
 
 @kernel
-def _check(state: State, bets: _AnyBets, rng: Stream, exact: bool) -> Verdict:
-    bets.note(state)
+def _check(state: State, gambler: _AnyBets, rng: Stream, exact: bool) -> Verdict:
+    gambler.note(state)
     if state.unpulled > 0:
-        return CONTINUE, -math.inf, bets.level
+        return CONTINUE, -math.inf, gambler.level
     a = leader(state)
-    statistic = _least_evidence(state, bets, a) if exact else math.inf
-    if bets.refuse_at_a_glance(state, a) or not _certified(state, bets, a):
-        return CONTINUE, statistic, bets.level
+    statistic = _least_evidence(state, gambler, a) if exact else math.inf
+    if gambler.refuse_at_a_glance(state, a) or not _certified(state, gambler, a):
+        return CONTINUE, statistic, gambler.level
     # An arm with the same count and mean may have another spread, so it needs its own check.
     twin = any_equal(state, a, rng)
-    return (twin if twin == a or _certified(state, bets, twin) else a), statistic, bets.level
+    return (twin if twin == a or _certified(state, gambler, twin) else a), statistic, gambler.level
 
 
 @inner
-def _certified(state: State, bets: _AnyBets, a: int) -> bool:
+def _certified(state: State, gambler: _AnyBets, a: int) -> bool:
     """The rule itself: whether `a` has beaten every rival. The last to refuse is asked first."""
-    n_arms, level = state.counts.size, bets.level + _MARGIN
-    for i in range(bets.refuser, bets.refuser + n_arms):
+    n_arms, level = state.counts.size, gambler.level + _MARGIN
+    for i in range(gambler.refuser, gambler.refuser + n_arms):
         b = i % n_arms
         if b != a:
-            lower, _, minimiser = _evidence(state, bets, a, b, bets.epsilon, level)
+            lower, _, minimiser = _evidence(state, gambler, a, b, gambler.epsilon, level)
             if not lower >= level:
-                bets.remember_refusal(state, a, b, minimiser)
+                gambler.remember_refusal(state, a, b, minimiser)
                 return False
     return True
 
 
 @inner
-def _least_evidence(state: State, bets: _AnyBets, a: int) -> float:
+def _least_evidence(state: State, gambler: _AnyBets, a: int) -> float:
     least = math.inf
     for b in range(state.counts.size):
         if b != a:
-            least = min(least, _evidence(state, bets, a, b, bets.epsilon, NO_LEVEL)[1])
+            least = min(least, _evidence(state, gambler, a, b, gambler.epsilon, bets.NO_LEVEL)[1])
     return least
 
 
 @partial(kernel, inline=False)
 def _evidence(
-    state: State, bets: _AnyBets, a: int, b: int, epsilon: float, level: float
-) -> tuple[float, float, float]:
-    """A lower and an upper bound on inf ln E, and the point that gives the upper."""
-    return bets.evidence(state, a, b, epsilon, level)
+    state: State, gambler: _AnyBets, a: int, b: int, epsilon: float, level: float
+) -> Infimum:
+    return gambler.evidence(state, a, b, epsilon, level)
 
 
 def certifiable_epsilon(state: State, problem: Problem, stopper: Stopper) -> float:
@@ -344,11 +315,12 @@ def certifiable_epsilon(state: State, problem: Problem, stopper: Stopper) -> flo
     """
     if state.unpulled > 0:
         return math.inf
-    bets = cast(_AnyBets, stopper.memory)
-    a, level = leader(state), bets.level + _MARGIN
+    gambler = cast(_AnyBets, stopper.memory)
+    a, level = leader(state), gambler.level + _MARGIN
 
-    def beats(b: int, epsilon: float) -> bool:
-        return _evidence(state, bets, a, b, epsilon / bets.scale, level)[0] >= level
+    def beats(b: int, unit: float, margin: float) -> bool:
+        epsilon = unit * max(-margin, 0.0) / gambler.scale
+        return _evidence(state, gambler, a, b, epsilon, level)[0] >= level
 
     # The evidence grows with ε, so only a rival that is unbeaten so far needs a search.
     epsilon = 0.0
@@ -357,13 +329,11 @@ def certifiable_epsilon(state: State, problem: Problem, stopper: Stopper) -> flo
     if not errors.all():
         return math.inf
     for b in np.argsort(-state.means - 4 * errors).tolist():
-        if b == a or beats(b, epsilon):
+        if b == a or beats(b, 1.0, -epsilon):
             continue
-        hopeless = _HOPELESS * (errors[a] + errors[b])
-        low, epsilon = widen(partial(beats, b), epsilon, epsilon + errors[b], hopeless)
-        if epsilon == math.inf:
-            return math.inf
-        for _ in range(14):  # four digits: nearer the boundary, a certificate gets very dear
-            middle = (low + epsilon) / 2
-            low, epsilon = (low, middle) if beats(b, middle) else (middle, epsilon)
-    return float(epsilon)
+        error = errors[a] + errors[b]
+        # To four digits: nearer the boundary, a certificate gets very dear.
+        margin = bets.largest_margin(partial(beats, b, error), 0.5, most=_HOPELESS, rtol=1e-4)
+        if (epsilon := -error * margin * (1 + 2e-4)) == math.inf:  # never below the root
+            break
+    return float(min(epsilon, problem.rewards.high - problem.rewards.low))

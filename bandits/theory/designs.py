@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, Integers, matrix, positive
+from bandits._checks import Floats, Integers, filled, positive
 from bandits._jit import kernel
 from bandits._span import COPY_DISTANCE, balanced_coordinates, check_size, shared_coordinates
 from bandits.instances import Bandit
-from bandits.theory.least_squares import forms, gram, invert, products
+from bandits.theory.least_squares import forms, gram, invert, products, spanning_arms
 from bandits.theory.widths import squared_norms
 
 # The solver's errors are absolute, so a tiny weight can be far too small in relative terms.
@@ -26,13 +26,7 @@ EVEN_PART = 1e-5  # keeps its design invertible, and lets a share that has died 
 MOST_COMPARED, _MOST_DIFFERENCES = 3_000, 10**8
 _WORST_GAP = 1e-4
 # We ask for more digits than the solver can promise, and let the dual bound judge the result.
-# Short steps keep it from stalling near the edge of a cone.
-_SETTINGS = {
-    "tol_gap_abs": 1e-13,
-    "tol_gap_rel": 1e-13,
-    "tol_feas": 1e-13,
-    "max_step_fraction": 0.8,
-}
+_TOLERANCES = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-13)
 # Neither cvxpy nor the warning filters are safe to use from two threads at once.
 _SOLVER_LOCK = threading.Lock()
 
@@ -159,10 +153,7 @@ def differences(arms: Floats) -> Floats:
 
 
 def _arms(features: ArrayLike) -> Floats:
-    arms = matrix("features", features)
-    if arms.size == 0:
-        raise ValueError(f"features must have a row and a column, but its shape is {arms.shape}")
-    return balanced_coordinates(check_size(arms, "a design"))
+    return balanced_coordinates(check_size(filled("features", features), "a design"))
 
 
 @lru_cache(maxsize=256)
@@ -181,8 +172,6 @@ def minimax_design(arms: Floats, directions: Floats, tolerance: float = TOLERANC
     each, which grows until the value and the dual bound agree to the relative `tolerance`, or
     nothing is left to add.
     """
-    from scipy.linalg import qr
-
     n_arms, rank = arms.shape
     weights = np.full(n_arms, 1 / n_arms)
     if not directions.any():
@@ -194,8 +183,7 @@ def minimax_design(arms: Floats, directions: Floats, tolerance: float = TOLERANC
     weights, multipliers, lower = _first_guess(arms, directions, tolerance, rounds)
     variances = squared_norms(arms, weights, directions)
     step = max(2 * rank, 20)
-    basis = qr(arms.T, mode="r", pivoting=True)[1][:rank]
-    used_arms = np.union1d(basis, _largest(weights, step))
+    used_arms = np.union1d(spanning_arms(arms), _largest(weights, step))
     used_directions = _largest(multipliers * variances, step)
 
     while variances.max() > lower * (1 + tolerance):
@@ -273,7 +261,8 @@ def _solve(arms: Floats, directions: Floats) -> tuple[Floats, Floats, Floats]:
         cones = cp.SOC(s + alpha, cp.vstack([2 * w, s - alpha]))  # w² ≤ s α
         problem = cp.Problem(cp.Minimize(value), [unbiased, bounded, cones, cp.sum(weights) == 1])
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        problem.solve(cp.CLARABEL, **_SETTINGS)
+        # Short steps keep it from stalling near the edge of a cone.
+        problem.solve(cp.CLARABEL, max_step_fraction=0.8, **_TOLERANCES)
 
     z = np.asarray(unbiased.dual_value)
     designs = [_floored(weights.value, floor) for floor in _FLOORS]

@@ -14,6 +14,11 @@ def bernoulli_kl(p: float, q: float) -> float:
     return max(successes + failures, 0.0)
 
 
+def risk_kl(delta: float) -> float:
+    """kl(δ, 1 − δ), written so that it survives 1 − δ rounding to 1."""
+    return (1 - 2 * delta) * math.log((1 - delta) / delta)
+
+
 @kernel
 def gaussian_pair(n_a: float, mean_a: float, n_b: float, mean_b: float, epsilon: float) -> float:
     """The evidence against μ_a ≤ μ_b − ε, for unit variances."""

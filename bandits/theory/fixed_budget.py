@@ -6,8 +6,8 @@ import numpy as np
 
 from bandits._checks import Floats
 from bandits.instances import BernoulliBandit, GaussianBandit
+from bandits.theory.elimination import log_bar
 from bandits.theory.regret import uniform_recommendation
-from bandits.theory.schedules import log_bar
 
 
 def complexities(gaps: Floats) -> tuple[float, float]:

@@ -6,6 +6,7 @@ allocating it, or calling LAPACK, would cost more than the sums.
 """
 
 import numpy as np
+import scipy
 
 from bandits._checks import Floats, Integers
 from bandits._jit import kernel
@@ -61,6 +62,11 @@ def design_coordinates(
         return np.eye(len(arms)) / roots
     factor = np.linalg.qr(roots * arms, mode="r")
     return (arms if points is None else points) @ np.linalg.inv(factor)
+
+
+def spanning_arms(arms: Floats) -> Integers:
+    """As many arms as there are columns, chosen greedily to span the most volume."""
+    return scipy.linalg.qr(arms.T, mode="r", pivoting=True)[1][: arms.shape[1]]
 
 
 @kernel

@@ -1,11 +1,13 @@
 """The best proportions for estimating the gap between two arms, and LinGapE's complexity H_ε."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, integer, matrix, non_negative
+from bandits._checks import Floats, filled, integer, matrix, non_negative
 from bandits._span import check_size, span_basis
 from bandits.instances import LinearBandit
 from bandits.theory.characteristic_time import Allocation
@@ -46,20 +48,15 @@ def optimal_ratio(features: ArrayLike, i: int, j: int) -> Allocation:
     0.01
     """
     programme = RatioProgramme(check_size(matrix("features", features), "optimal_ratio"))
-    for name, arm in ("i", i), ("j", j):
-        if integer(name, arm, minimum=0) >= programme.n_arms:
-            raise ValueError(f"{name} must be an arm from 0 to {programme.n_arms - 1}, not {arm}")
-    return programme.solve(int(i), int(j))
+    arm = partial(integer, minimum=0, maximum=programme.n_arms - 1)
+    return programme.solve(arm("i", i), arm("j", j))
 
 
 class RatioProgramme:
     """The linear programme of `optimal_ratio`, set up once for all the pairs of a set of arms."""
 
     def __init__(self, features: Floats) -> None:
-        self._features = features
-        if self._features.size == 0:
-            raise ValueError(f"features must not be empty, but its shape is {self._features.shape}")
-        self.n_arms = len(self._features)
+        self._features, self.n_arms = filled("features", features), len(features)
         # A change of basis leaves w alone. In this one the constraints are orthonormal, so the
         # solver's tolerances mean the same thing whatever the units of the features.
         basis = span_basis(self._features)
@@ -68,14 +65,12 @@ class RatioProgramme:
 
     def solve(self, i: int, j: int) -> Allocation:
         """ρ(i, j) and p*(i, j), which do not depend on the pairs solved before."""
-        from scipy.optimize import linprog
-
         direction = (self._features[min(i, j)] - self._features[max(i, j)]) @ self._to_orthonormal
         length = np.linalg.norm(direction)
         if length == 0:
             return Allocation(0.0, np.bincount([i, j], minlength=self.n_arms) / 2)
         # w is the difference of two non-negative vectors, whose sum is |w| at the optimum.
-        solution = linprog(
+        solution = scipy.optimize.linprog(
             np.ones(2 * self.n_arms),
             A_eq=np.hstack([self._constraints, -self._constraints]),
             b_eq=direction / length,

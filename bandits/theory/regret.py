@@ -6,11 +6,12 @@ Arms with the same mean and count form one class and are computed once.
 import math
 
 import numpy as np
+import scipy
 
-from bandits._checks import Floats, Integers
+from bandits._checks import Floats, Integers, integer, of_type
 from bandits.instances import BernoulliBandit, GaussianBandit
-from bandits.theory.schedules import uniform_counts
 
+LARGEST_BUDGET = 2**53  # floats hold every integer up to here, so counts and sums stay exact
 # exp(-745) is the smallest float: beyond these reaches every term is zero.
 _GAUSSIAN_REACH = 40.0  # in standard deviations
 _BERNOULLI_REACH = 20.0  # in units of 1/√n, by Hoeffding's inequality
@@ -19,6 +20,22 @@ _CELLS_AT_ONCE = 2**16
 # Products of two counts must fit in 64 bits.
 _MOST_BERNOULLI_PULLS = 10**9
 _MOST_SIGMA_RATIO = 10**4  # the integral's grid grows with it
+
+
+def checked_budget(budget: object, n_arms: int = 2) -> int:
+    """The budget as an integer, provided that it pays for one pull of each arm."""
+    pulls = integer("budget", budget, maximum=LARGEST_BUDGET)
+    if pulls < n_arms:
+        raise ValueError(f"budget must be at least the number of arms, {n_arms}, not {budget}")
+    return pulls
+
+
+def uniform_counts(n_arms: int, budget: int) -> Integers:
+    """The counts after pulling arm ``t % n_arms`` in each round t = 1, ..., `budget`."""
+    each, spare = divmod(checked_budget(budget, n_arms), n_arms)
+    counts = np.full(n_arms, each, dtype=np.int64)
+    counts[1 : spare + 1] += 1
+    return counts
 
 
 def uniform_regret(bandit: BernoulliBandit | GaussianBandit, budget: int) -> float:
@@ -51,10 +68,8 @@ def uniform_regret(bandit: BernoulliBandit | GaussianBandit, budget: int) -> flo
 
 def uniform_recommendation(bandit: BernoulliBandit | GaussianBandit, budget: int) -> Floats:
     """For each arm, the probability that uniform exploration recommends it."""
-    if not isinstance(bandit, BernoulliBandit | GaussianBandit):
-        raise TypeError(
-            f"bandit must be a BernoulliBandit or a GaussianBandit, not {type(bandit).__name__}"
-        )
+    wanted = "a BernoulliBandit or a GaussianBandit"
+    of_type("bandit", bandit, BernoulliBandit | GaussianBandit, wanted)
     counts = uniform_counts(bandit.n_arms, budget)
     if isinstance(bandit, GaussianBandit):
         largest = float(np.max(bandit.sigma))
@@ -69,8 +84,6 @@ def uniform_recommendation(bandit: BernoulliBandit | GaussianBandit, budget: int
 
 def _gaussian_leader(means: Floats, counts: Floats | Integers, sigma: float) -> Floats:
     """P(arm k has the largest empirical mean) = ∫ density_k(x) Π_{j≠k} cdf_j(x) dx."""
-    from scipy.special import log_ndtr
-
     means, counts, sizes, class_of_arm = _classes(means, counts)
     spreads = (sigma / np.sqrt(counts))[:, None]
     # The integrand is smooth and vanishes at both ends, so a plain sum converges geometrically.
@@ -80,7 +93,7 @@ def _gaussian_leader(means: Floats, counts: Floats | Integers, sigma: float) -> 
     leads = np.zeros(len(means))
     for levels in _pieces(-reach, reach, len(means)):
         z = (levels * step + gaps) / spreads
-        log_cdf = log_ndtr(z)
+        log_cdf = scipy.special.log_ndtr(z)
         others_below = sizes @ log_cdf - log_cdf
         leads += (np.exp(others_below - z**2 / 2) * (step / spreads)).sum(axis=1)
     return leads[class_of_arm] / math.sqrt(2 * math.pi)
@@ -88,10 +101,8 @@ def _gaussian_leader(means: Floats, counts: Floats | Integers, sigma: float) -> 
 
 def _bernoulli_leader(means: Floats, counts: Integers) -> Floats:
     """P(arm k has the largest empirical mean and wins the draw among those tied with it)."""
-    from scipy.stats import binom
-
     means, counts, sizes, class_of_arm = _classes(means, counts)
-    leads = np.zeros(len(means))
+    leads, law = np.zeros(len(means)), scipy.stats.binom(counts[:, None], means[:, None])
     reach = _BERNOULLI_REACH / math.sqrt(counts.min())
     for n in np.unique(counts):
         fewest = max(0, math.floor(n * (means.max() - reach)))
@@ -99,8 +110,8 @@ def _bernoulli_leader(means: Floats, counts: Integers) -> Floats:
         for successes in _pieces(fewest, most, len(means)):
             # Integer division compares s/n with another arm's frequency without rounding.
             matching, remainder = np.divmod(successes * counts[:, None], n)
-            at_most = binom.cdf(matching, counts[:, None], means[:, None])
-            equal = binom.pmf(matching, counts[:, None], means[:, None]) * (remainder == 0)
+            at_most, equal = law.cdf(matching), law.pmf(matching)
+            equal *= remainder == 0
             leads += (counts == n) * _wins(at_most, equal, sizes)
     return leads[class_of_arm]
 
@@ -125,12 +136,7 @@ def _wins(at_most: Floats, equal: Floats, sizes: Integers) -> Floats:
 
 
 def _classes(means: Floats, counts: np.ndarray) -> tuple[Floats, np.ndarray, Integers, Integers]:
-    _, first, class_of_arm, sizes = np.unique(
-        np.rec.fromarrays([means, counts]),
-        return_index=True,
-        return_inverse=True,
-        return_counts=True,
-    )
+    _, first, class_of_arm, sizes = np.unique_all(np.rec.fromarrays([means, counts]))
     return means[first], counts[first], sizes, class_of_arm
 
 

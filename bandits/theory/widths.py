@@ -33,12 +33,7 @@ def squared_norms(features: ArrayLike, weights: ArrayLike, directions: ArrayLike
     array([0.25,  inf])
     """
     arms, weights = _weighted_arms(features, "weights", weights)
-    directions = matrix("directions", directions)
-    if directions.shape[1] != arms.shape[1]:
-        raise ValueError(
-            f"directions must have {arms.shape[1]} columns, as features has, "
-            f"not {directions.shape[1]}"
-        )
+    directions = matrix("directions", directions, each="feature", columns=arms.shape[1])
     basis = span_basis(arms[weights > 0])
     inside = directions @ basis
     excess = np.linalg.norm(directions - inside @ basis.T, axis=1)
@@ -98,9 +93,8 @@ def adaptive_radius(
 
 
 def _weighted_arms(features: ArrayLike, name: str, values: ArrayLike) -> tuple[Floats, Floats]:
-    arms, weights = matrix("features", features), vector(name, values)
-    if len(weights) != len(arms):
-        raise ValueError(f"{name} must have one entry per arm, {len(arms)}, not {len(weights)}")
+    arms = matrix("features", features)
+    weights = vector(name, values, len(arms))
     if (weights < 0).any():
         raise ValueError(f"{name} must be at least 0, not {weights.min()}")
     return arms, weights

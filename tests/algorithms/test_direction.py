@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from bandits import LinearBandit, LinGapE, optimal_ratio, simulate
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 
 from bandits import Bounded, Gaussian, LinearBandit, LinGapE, Strategy, TrackAndStop, simulate
+from bandits._jit import Stream
 from bandits.algorithms.lingape import GapStopping
 from bandits.core.protocol import CONTINUE, Problem
 from bandits.core.state import new_state, record
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 
 def test_statistic_and_threshold_by_hand():
     problem = Problem(2, Gaussian(3), np.eye(2))
     stopper = GapStopping(delta=0.1, epsilon=0.5, regularization=4, norm_bound=7).prepare(problem)
-    state, rng = new_state(problem), np.random.default_rng(0)
+    state, rng = new_state(problem), Stream(np.random.PCG64(0))
     record(state, 0, 5.0)
     assert stopper(state, rng, exact=True)[0] == CONTINUE
     record(state, 1, 15.0)

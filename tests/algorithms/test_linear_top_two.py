@@ -12,8 +12,9 @@ from bandits import (
     MixtureStopping,
     simulate,
 )
+from bandits._jit import Stream
 from bandits.core.state import Problem, new_state, record
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 FEATURES = np.random.default_rng(0).normal(size=(7, 3))
 THETA = np.array([1.0, -0.5, 0.3])
@@ -28,7 +29,7 @@ def batch(features, means, counts, size, epsilon=0):
     """The trials that a real experiment would ask for, with none of them answered."""
     problem = Problem(len(features), Gaussian(1), np.array(features, dtype=float))
     sampler = LinearTopTwo(delta=0.1, epsilon=epsilon).sampling.prepare(problem)
-    state, rng = new_state(problem), np.random.default_rng(0)
+    state, rng = new_state(problem), Stream(np.random.PCG64(0))
     for arm in np.repeat(range(len(means)), counts):
         record(state, arm, float(means[arm]))
     for _ in range(size):

@@ -15,7 +15,7 @@ from bandits import (
     optimal_ratio,
     simulate,
 )
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 from bandits.theory.ratios import complexity_terms
 
 RULES = ["ratio", "greedy"]

@@ -16,6 +16,7 @@ from bandits import (
     Strategy,
     simulate,
 )
+from bandits._jit import Stream
 from bandits.core.state import Problem, new_state, record
 
 LEVEL = 1e-5
@@ -63,7 +64,7 @@ def test_the_recommendation_is_drawn_in_proportion_to_the_counts():
 
 
 def test_moss_catches_up_when_several_results_arrive_between_calls():
-    problem, rng = Problem(3, Gaussian(1)), np.random.default_rng(0)
+    problem, rng = Problem(3, Gaussian(1)), Stream(np.random.PCG64(0))
     state, sampler = new_state(problem), MOSS(horizon=3).prepare(problem)
     for arm, reward in enumerate([3.0, 2.0, 1.0]):
         record(state, arm, reward)

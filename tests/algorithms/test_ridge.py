@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 
 from bandits import Gaussian
 from bandits._span import span_coordinates
-from bandits.algorithms.lingape import new_ridge
+from bandits.algorithms.lingape import Ridge
 from bandits.core.state import Problem, new_state, record
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 
 @numba.njit
@@ -33,7 +33,8 @@ def exact_solve(matrix, right):
 
 def check_against_exact_arithmetic(features, means, arms, rtol):
     state = new_state(Problem(len(features), Gaussian(1)))
-    ridge = new_ridge(span_coordinates(features), 0.5)
+    columns = span_coordinates(features).T
+    ridge = Ridge(len(features), features=columns, solved=0 * columns, regularization=0.5)
     feed(state, ridge, arms, means, np.random.default_rng(0))
 
     exactly = np.vectorize(Fraction)

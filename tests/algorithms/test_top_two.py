@@ -20,6 +20,7 @@ from bandits import (
     characteristic_time,
     simulate,
 )
+from bandits._jit import Stream
 from bandits.core.state import Problem, new_state, record
 
 MODELS = [Gaussian(0.5), Gaussian("unknown"), Bernoulli(), Bounded(0, 1)]
@@ -35,7 +36,7 @@ def prepared(rewards, results, epsilon=0):
 
 
 def choices(state, sampler, n=2000):
-    rng = np.random.default_rng(0)
+    rng = Stream(np.random.PCG64(0))
     return np.bincount([sampler(state, rng) for _ in range(n)], minlength=len(state.counts))
 
 
@@ -96,7 +97,7 @@ def test_a_best_arm_that_starts_badly_is_not_starved(rewards):
 @pytest.mark.parametrize("rewards", MODELS)
 def test_pending_trials_spread_a_batch_over_the_close_rivals(rewards):
     results = [coins(12, 20), coins(10, 20), coins(10, 21), coins(9, 20), coins(0, 200)]
-    (state, sampler), rng = prepared(rewards, results), np.random.default_rng(0)
+    (state, sampler), rng = prepared(rewards, results), Stream(np.random.PCG64(0))
     for _ in range(100):
         sampler.reset()
         arm = sampler(state, rng)
@@ -122,7 +123,7 @@ def test_ten_thousand_arms(rewards):
 def test_a_stopping_rule_must_agree_with_the_options_and_it_pickles():
     rule = MixtureStopping(delta=0.1, epsilon=0.2)
     algorithm = pickle.loads(pickle.dumps(TopTwo(delta=0.1, epsilon=0.2, stopping=rule)))
-    assert algorithm.sampling.epsilon == 0.2
+    assert algorithm.sampling.prepare(Problem(2, Gaussian(1))).memory.epsilon == 0.2
     with pytest.raises(ValueError, match="delta"):
         TopTwo(delta=0.05, epsilon=0.2, stopping=rule)
     with pytest.raises(ValueError, match="epsilon"):

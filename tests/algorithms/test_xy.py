@@ -17,7 +17,7 @@ from bandits import (
     simulate,
 )
 from bandits.algorithms.xy import least_pulls
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 RNG = np.random.default_rng(0)
 AWKWARD = {

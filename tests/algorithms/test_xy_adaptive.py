@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bandits import Gaussian, LinearBandit, ReplayBandit, XYAdaptive, simulate
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 from bandits.theory.designs import xy_design
 
 

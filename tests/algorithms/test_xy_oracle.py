@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import binomtest, norm
 
 from bandits import LinearBandit, XYOracle, oracle_complexity, simulate
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 
 def test_table_1_of_xu_honda_and_sugiyama():

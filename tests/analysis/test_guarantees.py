@@ -8,7 +8,7 @@ from scipy.stats import binom, norm
 from bandits import Bernoulli, Bounded, Gaussian, analyze
 from bandits.algorithms.race.duels import BOUNDED_BETS, NORMAL_BETS, tie_bets
 from bandits.algorithms.race.evidence import Round
-from bandits.algorithms.race.state import RaceState
+from tests.races import mean_race
 
 
 def as_table(counts, totals):
@@ -109,16 +109,16 @@ def test_arms_leave_when_they_would_leave_a_race(rewards, epsilon, control):
     for n_arms in (2, 3, 4, 7):
         n = rng.poisson(150, (40, n_arms))
         s = rng.binomial(n, rng.uniform(0.3, 0.4, n_arms) + rng.uniform(0, 0.1, (40, 1)))
-        race = RaceState(n_arms, rewards, delta=delta, epsilon=epsilon, pairs=True)
-        left_after = {}
+        race = mean_race(n_arms, rewards, delta=delta, epsilon=epsilon, pairs=True)
+        out_after = {}
         for j in range(40):
             race.count(Round(n[j], s[j].astype(float)))
             staying = race.leaders if race.certified else race.ranking
-            left_after = {k: j + 1 for k in range(n_arms) if k not in staying} | left_after
+            out_after = {k: j + 1 for k in range(n_arms) if k not in staying} | out_after
         report = analyze(
             as_table(n, s), rewards=rewards, delta=0.05, epsilon=epsilon, control=control
         )
-        assert report._findings.left_after == left_after
+        assert report._findings.out_after == out_after
 
 
 def test_units_and_direction_change_only_the_scale():

@@ -6,7 +6,7 @@ import pytest
 
 import bandits as b
 from bandits import CustomBandit, simulate
-from bandits.core.drawing import AHEAD, draw_with_deviations
+from bandits.core.drawing import AHEAD, draw_tallies
 
 FEATURES, MEANS, UNIT = [[1, 0], [0, 1], [0.5, 0.5]], [0.3, 0.5, 0.4], b.Bounded(0, 1)
 
@@ -60,7 +60,7 @@ def test_no_reward_is_left_over_for_the_next_run():
 
 def test_a_large_phase_is_pooled_from_its_pieces():
     log, counts = [[], [], []], np.array([150_000, 0, 1])
-    totals = draw_with_deviations(recorded(log)._source, counts, None, np.random.default_rng(0))
+    totals = draw_tallies(recorded(log)._source, counts, None, np.random.default_rng(0))
     expected = [[sum(log[0]), 0, log[2][0]], [np.var(log[0]) * 150_000, 0, 0]]
     assert list(map(len, log)) == counts.tolist()
     assert totals == pytest.approx(np.array(expected), rel=1e-10)
@@ -71,7 +71,7 @@ def test_a_large_phase_is_pooled_from_its_pieces():
     ("draw", "rewards", "fault"),
     [
         (lambda arm, size, rng: 0.5, UNIT, "a list of numbers"),
-        (lambda arm, size, rng: np.zeros(size + 1), UNIT, r"must give \d+ rewards"),
+        (lambda arm, size, rng: np.zeros(size + 1), UNIT, r"one entry for each pull: \d+"),
         (lambda arm, size, rng: np.full(size, np.nan), b.Gaussian(1), "finite"),
         (lambda arm, size, rng: np.full(size, 1.5), UNIT, r"must lie in \[0, 1\]"),
         (lambda arm, size, rng: np.full(size, 0.5), b.Bernoulli(), "only 0 and 1"),
@@ -89,7 +89,7 @@ def test_what_draw_gives_is_checked(algorithm, draw, rewards, fault):
         ({"means": [0, 2]}, "means must lie in"),
         ({"means": [0]}, "at least two arms"),
         ({"rewards": "bounded"}, "rewards must be"),
-        ({"features": np.eye(2)}, "a row for each of the 3 arms"),
+        ({"features": np.eye(2)}, "one row for each arm: 3,"),
     ],
 )
 def test_a_bad_argument_is_named(change, fault):

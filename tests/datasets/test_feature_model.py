@@ -83,7 +83,7 @@ def test_interactions_are_kronecker_products():
     [
         ({"outcomes": [1, 2]}, "outcomes must be all 0 or 1"),
         ({"outcomes": [0, -1]}, "outcomes must be all 0 or 1"),
-        ({"outcomes": [1]}, "a row for each of the 1 outcomes"),
+        ({"outcomes": [1]}, "one row for each outcome: 1,"),
         ({"features": [[1], [np.nan]]}, "features must be finite"),
         ({"regularization": 0}, "regularization"),
         ({"best_window": (0.5, 0.3)}, "best_window must be"),

@@ -63,13 +63,13 @@ def test_the_seed_decides_the_model(ratings, model):
 
 @pytest.mark.parametrize("load", [fit_movielens, most_rated_films])
 def test_bad_tables_are_named(ratings, load):
-    with pytest.raises(TypeError, match="ratings must be a pandas DataFrame"):
+    with pytest.raises(TypeError, match="must be a data frame"):
         load("ratings.csv")
-    with pytest.raises(ValueError, match=r"lacks the columns \['movieId'\]"):
+    with pytest.raises(ValueError, match="has no column 'movieId'"):
         load(ratings.drop(columns="movieId"))
-    with pytest.raises(ValueError, match=r"must lie in \[0.5, 5\]"):
+    with pytest.raises(ValueError, match=r"row 1 .* must lie between 0\.5 and 5"):
         load(ratings.assign(rating=2 * ratings["rating"]))
-    with pytest.raises(ValueError, match="missing value at position 7"):
+    with pytest.raises(ValueError, match=r"row 7 .* the movieId is missing"):
         load(ratings.assign(movieId=ratings["movieId"].mask(ratings.index == 7)))
     with pytest.raises(ValueError, match=r"more than 5 users|at most the 3 films"):
         load(ratings.head(3))

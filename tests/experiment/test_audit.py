@@ -213,7 +213,7 @@ def test_false_alarms_keep_to_their_level_under_adaptive_sampling(rewards, n_arm
     rules = Strategy(TopTwo(delta=0.01).sampling, never)
     bandit, runs = GaussianBandit(np.zeros(n_arms)), 1500
     paths = simulate(rules, bandit, runs=runs, rng=0, rewards=rewards, trace=True, max_pulls=500)
-    settings = Settings(tuple(range(n_arms)), rewards, 0.01, 0, "maximize", None, 0)
+    settings = Settings(rewards, 0.01, 0, "maximize", tuple(range(n_arms)), None, 0)
     spreads, alarms = audit.Audit(settings, Ledger(settings))._spreads, 0
     for path in paths.traces:
         spreads.reset()
@@ -224,7 +224,7 @@ def test_false_alarms_keep_to_their_level_under_adaptive_sampling(rewards, n_arm
 def test_a_true_model_is_not_refuted_in_rounds_that_drift():
     features, rng, alarms = np.array(LINE, float), np.random.default_rng(0), 0
     settings = Settings(
-        tuple(range(5)), Gaussian(1), 0.1, 0, "maximize", features, 0, "race", trust_features=True
+        Gaussian(1), 0.1, 0, "maximize", tuple(range(5)), features, 0, "race", trust_features=True
     )
     for _ in range(200):
         tests = audit.Audit(settings, Ledger(settings))

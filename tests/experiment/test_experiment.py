@@ -17,6 +17,7 @@ from bandits import (
     TopTwo,
     simulate,
 )
+from bandits._jit import Stream
 from bandits.core.state import Problem, new_state, record
 from bandits.experiment import Trial
 from bandits.experiment.policies import PatientStrategy
@@ -76,7 +77,7 @@ def test_it_asks_what_the_sampling_rule_says_given_arrived_and_pending_trials(ca
             if trial.id >= 5:
                 sampler.reset()
                 stream = np.random.Philox(key=entropy, counter=[0, 0, trial.id, 0])
-                assert trial.arm == sampler(state, np.random.Generator(stream))
+                assert trial.arm == sampler(state, Stream(stream))
             state.pending[trial.arm] += 1
         for trial in trials[:-1]:  # one trial of each batch never comes back
             experiment.tell(trial, reward := evaluate(trial.arm))

@@ -142,12 +142,12 @@ def test_a_damaged_race_is_refused(harm, copy_of):
 
 
 def test_an_old_race_goes_on_in_its_own_format_and_by_its_own_rules(copy_of, tmp_path, monkeypatch):
-    def spy(*arguments, real=policies.RaceState, **options):
+    def spy(*arguments, real=policies.new_race, **options):
         names.add(options["rules"])
         return real(*arguments, **options)
 
     names = set()
-    monkeypatch.setattr(policies, "RaceState", spy)
+    monkeypatch.setattr(policies, "new_race", spy)
     with Experiment.open(path := copy_of("items")) as experiment:
         experiment.budget += 4
         experiment.run(lambda arm, item: 0)

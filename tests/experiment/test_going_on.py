@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from bandits import Bernoulli, Bounded, Experiment, Gaussian, Median
-from bandits.algorithms.race.scores import HeadToHead
+from bandits.algorithms.race.duels import HeadToHead
 
 N = 80
 TABLE = np.random.default_rng(0).random((5, N)) * [[0.3], [1], [0.7], [0.1], [0.5]]

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from bandits import Bernoulli, Experiment, Gaussian, TopTwo
+from bandits._jit import Stream
 from bandits.core.protocol import CONTINUE, Problem
 from bandits.core.state import new_state, record
 from bandits.experiment.policies import PatientStrategy
@@ -15,7 +16,7 @@ DELTA = 0.2
 
 def first_verdict(results):
     """The stopping rule alone, on (arm, reward) pairs in the order given."""
-    problem, rng = Problem(2, Gaussian(1)), np.random.default_rng(0)
+    problem, rng = Problem(2, Gaussian(1)), Stream(np.random.PCG64(0))
     rules = PatientStrategy(TopTwo(delta=DELTA).sampling, "mixture", delta=DELTA)
     state, (_, stopper) = new_state(problem), rules.prepare(problem)
     for arm, reward in results:

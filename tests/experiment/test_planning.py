@@ -8,7 +8,7 @@ from scipy.special import rel_entr
 from scipy.stats import betabinom, binom
 
 from bandits import Bernoulli, Bounded, Experiment, Gaussian, Median, plan
-from bandits.experiment.plan import Guess, Plan, _quantile
+from bandits.experiment.plan import Guess, Plan, _summary
 
 
 def kl(p, q):
@@ -38,13 +38,18 @@ def test_the_lower_bound_for_two_gaussian_arms():
     assert cost.lower_bound == pytest.approx(8 * 2**2 / 4**2 * kl(0.05, 0.95))
 
 
+def test_the_lower_bound_survives_a_risk_below_rounding_error():
+    guess = Guess(np.array([1.0, 0]), Gaussian(1), 1, 0, 1e-20)
+    assert guess.lower_bound == pytest.approx(8 * math.log(1e20))
+
+
 def test_the_lower_bound_with_a_tolerance():
-    gaussian = Guess(np.array([1, 0.9, 0]), Gaussian(1), 1, 0.2)
+    gaussian = Guess(np.array([1, 0.9, 0]), Gaussian(1), 1, 0.2, 0.1)
     expected = kl(0.5, 0.1) / (0.3**2 / 2) + kl(0.9, 0.1) / (1.2**2 / 2)
-    assert gaussian.lower_bound(0.1) == pytest.approx(expected)
+    assert gaussian.lower_bound == pytest.approx(expected)
     coins = np.array([0.3, 0.6]), Bernoulli(), None
-    assert Guess(*coins, 0.1).lower_bound(0.1) == pytest.approx(kl(0.9, 0.1) / kl(0.3, 0.7))
-    assert Guess(*coins, 0.4).lower_bound(0.1) == 0
+    assert Guess(*coins, 0.1, 0.1).lower_bound == pytest.approx(kl(0.9, 0.1) / kl(0.3, 0.7))
+    assert Guess(*coins, 0.4, 0.1).lower_bound == 0
 
 
 @pytest.mark.parametrize(("best", "sigma"), [(0.52, 0.1), (0.7, 0.1), (0.7, 0.4)])
@@ -52,8 +57,8 @@ def test_the_lower_bound_for_quiet_arms_is_below_the_exact_one_and_near_it(best,
     # The least divergence to a law on [0, 1] with a given mean, by Honda and Takemura's dual form.
     bets = np.linspace(0, 1 / (1 - best), 100_001)[:, np.newaxis]
     least = np.log1p(-bets * (np.array([0.5 - sigma, 0.5 + sigma]) - best)).mean(axis=1).max()
-    guess = Guess(np.array([0.5, best]), Bounded(0, 1), sigma, 0)
-    assert 0.9 <= guess.lower_bound(0.1) / (kl(0.9, 0.1) / least) <= 1 + 1e-6
+    guess = Guess(np.array([0.5, best]), Bounded(0, 1), sigma, 0, 0.1)
+    assert 0.9 <= guess.lower_bound / (kl(0.9, 0.1) / least) <= 1 + 1e-6
 
 
 @pytest.mark.parametrize(
@@ -61,7 +66,7 @@ def test_the_lower_bound_for_quiet_arms_is_below_the_exact_one_and_near_it(best,
     [([0.003, 0.5, 0.913, 0.997], 0.05), ([0.1 / 200, 0.05 / 200], 2.74 / 200), ([0.1, 0.9], 0.3)],
 )
 def test_a_guessed_bandit_has_the_guessed_means_and_sigma(means, sigma):
-    chances, low, high = Guess(np.array(means), Bounded(0, 1), sigma, 0).two_values
+    chances, low, high = Guess(np.array(means), Bounded(0, 1), sigma, 0, 0.1).two_values
     assert low + chances * (high - low) == pytest.approx(means)
     assert (high - low) * np.sqrt(chances * (1 - chances)) == pytest.approx([sigma] * len(means))
 
@@ -72,10 +77,10 @@ def test_a_list_too_long_for_a_table_costs_what_seeds_do():
     assert on_list.median == pytest.approx(on_seeds.median, rel=0.05)
 
 
-@pytest.mark.parametrize("level", [0.5, 0.9])
-def test_the_intervals_cover_a_known_quantile(level):
+@pytest.mark.parametrize(("name", "level"), [("median", 0.5), ("even_percentile_90", 0.9)])
+def test_the_intervals_cover_a_known_quantile(name, level):
     samples = np.random.default_rng(0).exponential(size=(600, 40))
-    low, high = np.transpose([_quantile(sample, level)[1] for sample in samples])
+    low, high = np.transpose([_summary((x, x), 0, 99).intervals[name] for x in samples])
     truth = -math.log(1 - level)
     for misses in (truth < low, truth > high):
         assert 0 < misses.sum() <= binom.ppf(0.9999, 600, 0.025)
@@ -84,7 +89,7 @@ def test_the_intervals_cover_a_known_quantile(level):
 def test_it_prints_its_uncertainty():
     intervals = {"median": (95_312, 194_040), "percentile_90": (236_000, math.inf)}
     text = repr(Plan(137_123, 316_000, 1, 2, 7, 40, 10**6, intervals, ("top-two",)))
-    assert "top-two*      137,000 (95,300 to 194,000)   316,000 (236,000 or more)" in text
+    assert "top-two*     137,000 (95,300 to 194,000)  316,000 (236,000 or more)" in text
     assert "* Extrapolated" in text
 
 

@@ -83,7 +83,7 @@ def test_ask_and_tell_can_drive_a_phased_algorithm(new, tmp_path):
 
 
 def test_the_ledger_keeps_positions_and_a_certificate_of_several_arms():
-    ledger = Ledger(Settings((0, 1, 2), Gaussian(1), 0.1, 0, "maximize", None, 0, "race", top=2))
+    ledger = Ledger(Settings(Gaussian(1), 0.1, 0, "maximize", (0, 1, 2), None, 0, "race", top=2))
     ledger.enter("load", 0, 2, 0.5, position=7)
     ledger.enter("ask", 1, 0, None, position=7)
     ledger.enter("certify", 0, 2, None)

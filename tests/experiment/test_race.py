@@ -9,13 +9,12 @@ import numpy as np
 import pytest
 
 from bandits import Bernoulli, Bounded, Experiment, Gaussian, Race, ReplayBandit, simulate
-from bandits.algorithms.race.evidence import Round
 from bandits.algorithms.race.state import RaceState
-from bandits.core.protocol import ItemProblem
 from bandits.core.state import Problem
 from bandits.experiment import policies
 from bandits.experiment.policies import RacePolicy, fewest_in_rounds
 from bandits.experiment.settings import seed_at
+from tests.races import mean_race, on_items
 
 TABLE = np.random.default_rng(0).random((4, 120)) * [[0.2], [1], [0.5], [0.8]]
 FEATURES = np.array([[1, 0], [1, 1], [1, 2], [1, 4.0]])
@@ -72,7 +71,7 @@ def test_it_makes_the_pulls_of_simulate(options):
 
 @pytest.mark.parametrize("options", [{}, {"epsilon": 0.05}, {"top": 2}])
 def test_on_items_neither_delays_nor_cancellations_change_the_race(options):
-    problem = ItemProblem(n_arms=4, rewards=Bounded(0, 1), features=None, n_items=120)
+    problem = Problem(n_arms=4, rewards=Bounded(0, 1), features=None, n_items=120)
     phases = Race(delta=0.2, **options).prepare(problem)(np.random.default_rng(0), 10**6)
     columns, wanted = iter(TABLE[:, order(items=range(120))].T), next(phases)
     with pytest.raises(StopIteration) as end:  # noqa: PT012
@@ -250,10 +249,10 @@ def test_the_certifiable_epsilon_is_where_the_pair_rule_would_stop(items):
     )
 
     def is_certified(epsilon):
-        race = RaceState(4, Bounded(0, 1), delta=1e-6, epsilon=1e-3, top=2, items=items)
+        race = mean_race(4, Bounded(0, 1), delta=1e-6, epsilon=1e-3, top=2, items=items)
         race.evidence.margins = np.array([0, -epsilon])
         for column in scores.T:
-            race.count(Round.on_items(column[:, None]))
+            race.count(on_items(column[:, None]))
         return race.certified
 
     assert is_certified(1.001 * status.certifiable_epsilon)

@@ -54,7 +54,8 @@ from bandits.core.state import Problem, new_state, record
 problem = Problem(2, Bernoulli())
 state, (sampler, stopper) = new_state(problem), TopTwo(delta=0.1).prepare(problem)
 record(state, 0, 1.0), record(state, 1, 0.0)
-rng = np.random.default_rng(0)
+from bandits._jit import Stream
+rng = Stream(np.random.PCG64(0))
 
 def work():
     sampler(state, rng), stopper(state, rng)

@@ -23,9 +23,9 @@ def test_the_error_of_a_ratio_is_the_jackknifes():
 
 
 def test_samples_without_an_error_are_refused():
-    with pytest.raises(ValueError, match="samples must hold at least 2"):
+    with pytest.raises(ValueError, match="number of samples must be a whole number of at least 2"):
         mean_and_error([1])
-    with pytest.raises(ValueError, match="lengths are 2 and 3"):
+    with pytest.raises(ValueError, match="one entry for each entry of a: 2, not 3"):
         ratio_and_error([1, 2], [1, 2, 3])
     with pytest.raises(ValueError, match="b must have a mean other than 0"):
         ratio_and_error([1, 2], [1, -1])

@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 
 from bandits.report import Claims, quote, slider, table
-from bandits.report.numbers import format_number
+from bandits.report.output import format_number
 
 TEXT = '<b>$5 & "$6"</b>'
 
@@ -16,7 +16,7 @@ TEXT = '<b>$5 & "$6"</b>'
 def page(monkeypatch):
     """A function that parses the HTML displayed so far."""
     shown = []
-    for module in ("claims", "figures", "output"):
+    for module in ("figures", "output"):
         monkeypatch.setattr(
             f"bandits.report.{module}.show", lambda data, *_, **options: shown.append(data)
         )

@@ -44,7 +44,7 @@ def test_the_evidence_has_mean_one_on_a_tree_of_adaptive_pulls(values, chances_a
             seen[arm].append(values[outcome])
             chance *= chances[arm][outcome]
         x_a, x_b = np.array(seen[0]), np.array(seen[1])
-        arms = gains(x_a), float(len(x_a)), gains(1 - x_b), float(len(x_b))
+        arms = (gains(x_a), float(len(x_a))), (gains(1 - x_b), float(len(x_b)))
         total += chance * math.exp(bounded_log_evidence(mean_a, *arms, mean_b - mean_a, SCRATCH)[0])
     assert total == pytest.approx(1, abs=1e-12)
 
@@ -55,11 +55,11 @@ def test_the_evidence_has_mean_one_on_a_tree_of_adaptive_pulls(values, chances_a
 )
 def test_the_infimum_agrees_with_brute_force(n_a, n_b, rate_a, rate_b, epsilon):
     gains_a, gains_b = n_a * rate_a * np.log1p(C), n_b * (1 - rate_b) * np.log1p(C)
-    pair = gains_a, float(n_a), gains_b, float(n_b), float(epsilon)
+    pair = (gains_a, float(n_a)), (gains_b, float(n_b)), float(epsilon)
     low, high = 0, 1 - epsilon
     for _ in range(16):
         m = np.linspace(low, high, 13)
-        values = plain_log_evidence(m, *pair)
+        values = plain_log_evidence(m, gains_a, n_a, gains_b, n_b, epsilon)
         low, high = m[max(values.argmin() - 1, 0)], m[min(values.argmin() + 1, 12)]
     least = values.min()
 

@@ -6,7 +6,7 @@ from scipy.special import erfcx
 from scipy.stats import binom, binomtest, t
 
 from bandits import Bernoulli, Bounded, Gaussian
-from bandits.stopping.bets import mean_intervals, widen
+from bandits.stopping.bets import largest_margin, mean_intervals
 
 
 def test_a_gaussian_end_is_where_the_mixture_has_won_2k_over_delta():
@@ -87,8 +87,7 @@ def test_constant_rewards_at_the_ends_of_the_range():
     assert ones == pytest.approx(1 - zeros[::-1], abs=1e-11)
 
 
-@pytest.mark.parametrize(
-    ("least", "bracket"), [(0.5, (0, 1)), (4, (2, 4)), (5, (4, 8)), (99, (16, np.inf))]
-)
-def test_a_bracket_is_widened_until_it_holds_the_crossing_or_passes_its_limit(least, bracket):
-    assert widen(lambda x: x >= least, 0, 1, most=10) == bracket
+@pytest.mark.parametrize("root", [-200, -0.3, 0, 17, 300, -300])
+def test_a_bracket_is_widened_until_it_holds_the_crossing_or_passes_its_limit(root):
+    margin = largest_margin(lambda x: 2 + root - x, 2, most=256)
+    assert margin == (pytest.approx(root, abs=1e-12, rel=1e-9) if abs(root) < 256 else -np.inf)

@@ -117,8 +117,8 @@ def test_intervals_ignore_the_units_and_the_basis_of_the_features(seed, n_arms, 
     redundant = features @ rng.normal(size=(dimension, dimension + 2))
     rescaled = redundant * 10.0 ** rng.choice([-8, -4, 0, 4, 8], dimension + 2)
     np.testing.assert_allclose(
-        linear_intervals(rescaled, counts, sums, 2, 0.1),
-        linear_intervals(features, counts, sums, 2, 0.1),
+        linear_intervals(fit(rescaled, counts, sums), 2, 0.1),
+        linear_intervals(fit(features, counts, sums), 2, 0.1),
         rtol=1e-7,
     )
 
@@ -134,7 +134,7 @@ def test_estimates_are_least_squares():
 def test_intervals_of_a_design_that_does_not_span():
     features = [[1, 2, 0], [0, 1, 1], [1, 3, 1], [5, 0, 1], [0, 0, 0], [1, 2, 0]]
     counts, sums = [30, 10**6, 0, 0, 0, 0], [15, 2 * 10**6, 0, 0, 0, 0]
-    intervals = linear_intervals(features, counts, sums, 1, 0.1)
+    intervals = linear_intervals(fit(features, counts, sums), 1, 0.1)
     np.testing.assert_allclose(
         estimated_means(features, counts, sums), [0.5, 2, 2.5, np.nan, 0, 0.5]
     )
@@ -143,12 +143,16 @@ def test_intervals_of_a_design_that_does_not_span():
 
 
 def test_no_data_gives_the_whole_line():
-    assert linear_intervals(np.eye(2), [0, 0], [0, 0], 1, 0.1).tolist() == [[-np.inf, np.inf]] * 2
+    assert (
+        linear_intervals(fit(np.eye(2), [0, 0], [0, 0]), 1, 0.1).tolist() == [[-np.inf, np.inf]] * 2
+    )
 
 
 def test_intervals_scale_with_the_noise():
-    unit = linear_intervals(ARMS, [9, 4, 20], [3, 1, 8], 1, 0.1)
-    np.testing.assert_allclose(linear_intervals(ARMS, [9, 4, 20], [15, 5, 40], 5, 0.1), 5 * unit)
+    unit = linear_intervals(fit(ARMS, [9, 4, 20], [3, 1, 8]), 1, 0.1)
+    np.testing.assert_allclose(
+        linear_intervals(fit(ARMS, [9, 4, 20], [15, 5, 40]), 5, 0.1), 5 * unit
+    )
 
 
 def test_whitened_arms_are_isotropic_and_keep_every_linear_relation():

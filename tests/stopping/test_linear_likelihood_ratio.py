@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import bandits as b
+from bandits._jit import Stream
 from bandits.core.state import Problem, new_state, record
 from bandits.datasets import soare_bandit
 from bandits.stopping.linear import whiten
@@ -114,7 +115,7 @@ def test_ridge_certifies_nothing_from_an_eigenvalue_that_rounding_has_lost():
     for arm, reward in [(0, -9.0)] * 40_000 + [(1, 0.1), (2, -0.1)] * 50:
         record(state, arm, reward)
     stopper = b.RidgeStopping(delta=0.01, norm_bound=0.1).prepare(problem)
-    assert stopper(state, np.random.default_rng(0))[0] < 0
+    assert stopper(state, Stream(np.random.PCG64(0)))[0] < 0
 
 
 @pytest.mark.parametrize("rule", [*NAMES[:2], "ridge"])

@@ -14,10 +14,10 @@ from bandits import (
     Strategy,
     simulate,
 )
-from bandits._jit import Constant, Struct, kernel
+from bandits._jit import Constant, Stream, Struct, kernel
 from bandits.core.protocol import CONTINUE, Problem, Sampler, SamplingRule
 from bandits.core.state import new_state, record
-from bandits.stopping.linear import linear_certifiable_epsilon
+from bandits.stopping.linear import fit, linear_certifiable_epsilon
 
 IN_TURN, LOPSIDED, KEEP_LUCK = range(3)
 FEATURES = np.array([[1.0, 0.0], [0.0, 1.0], [0.8, 0.5], [-1.0, 0.3]])
@@ -37,6 +37,11 @@ def _choose(state, habit, rng):
     return state.t % len(state.counts)
 
 
+def least_epsilon(state, problem, delta):
+    fitted = fit(problem.features, state.counts, state.sums)
+    return linear_certifiable_epsilon(fitted, problem.rewards.noise_bound, delta)
+
+
 class Sampling(SamplingRule):
     def __init__(self, kind=IN_TURN):
         self.kind = kind
@@ -53,7 +58,7 @@ def verdicts(rule, problem, results, exact=False):
     stopper, state = rule.prepare(problem), new_state(problem)
     for arm, reward in results:
         record(state, arm, reward)
-        yield state, stopper(state, np.random.default_rng(0), exact)
+        yield state, stopper(state, Stream(np.random.PCG64(0)), exact)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +95,7 @@ def test_stops_exactly_from_the_certifiable_epsilon_up(rewards):
         rule = LinearMixtureStopping(delta=0.05, epsilon=epsilon, look_every=0)
         return list(verdicts(rule, problem, results))[-1]
 
-    least = linear_certifiable_epsilon(last(0)[0], problem, 0.05)
+    least = least_epsilon(last(0)[0], problem, 0.05)
     assert last(least * (1 + 1e-6))[1][0] != CONTINUE
     assert last(least * (1 - 1e-6))[1][0] == CONTINUE
 
@@ -136,9 +141,7 @@ def test_huge_rewards_are_decided_unless_their_sum_overflows(scale, answer):
 def test_waits_until_the_pulls_span_the_arms_and_no_longer():
     problem = Problem(4, Gaussian(1), FEATURES)
     path = verdicts(LinearMixtureStopping(delta=0.1), problem, [(2, 1e6)] * 50 + [(3, -1e6)])
-    seen = [
-        (verdict[0], linear_certifiable_epsilon(state, problem, 0.1)) for state, verdict in path
-    ]
+    seen = [(verdict[0], least_epsilon(state, problem, 0.1)) for state, verdict in path]
     assert seen == [(CONTINUE, math.inf)] * 50 + [(0, 0)]
 
 

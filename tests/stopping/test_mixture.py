@@ -16,6 +16,7 @@ from bandits import (
     TopTwo,
     simulate,
 )
+from bandits._jit import Stream
 from bandits.core.protocol import CONTINUE, Problem
 from bandits.core.state import new_state, record
 from bandits.stopping.bets import (
@@ -41,7 +42,7 @@ CASES = [
 def replay(rewards, pulls, values, *, delta=0.1, epsilon=0.0):
     """The state and the stopper after these results, and the last verdict."""
     problem = Problem(max(pulls) + 1, rewards)
-    state, rng = new_state(problem), np.random.default_rng(0)
+    state, rng = new_state(problem), Stream(np.random.PCG64(0))
     stopper = MixtureStopping(delta=delta, epsilon=epsilon).prepare(problem)
     for arm, reward in zip(pulls, values, strict=True):
         record(state, int(arm), float(reward))
@@ -59,7 +60,7 @@ def least_log_evidence(rewards, x_a, x_b, epsilon):
     width = rewards.high - rewards.low
     gains_a = np.log1p(np.outer(x_a - rewards.low, BETS) / width).sum(axis=0)
     gains_b = np.log1p(np.outer(rewards.high - x_b, BETS) / width).sum(axis=0)
-    pair = gains_a, n_a, gains_b, n_b, epsilon / width
+    pair = (gains_a, n_a), (gains_b, n_b), epsilon / width
     return bounded_least_log_evidence(*pair, NO_LEVEL, np.empty((4, 31))).upper
 
 

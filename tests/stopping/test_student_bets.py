@@ -6,13 +6,14 @@ from scipy import stats
 from scipy.integrate import simpson
 from scipy.special import logsumexp, stdtr
 
+from bandits.core.state import State
 from bandits.stopping.bets import (
     NO_LEVEL,
     pair_level,
-    student_falls_short,
     student_least_log_evidence,
     student_log_wealth,
 )
+from bandits.stopping.mixture import UnknownSigmaBets
 
 ETA = 4.0 ** np.arange(11)
 
@@ -68,7 +69,9 @@ def test_the_infimum_agrees_with_brute_force(arms, z):
     assert least - 0.27 < lower <= least + 1e-9 < upper + 0.02
     assert student_least_log_evidence(*arms, lead, least - 0.02)[0] >= least - 0.02
     assert student_least_log_evidence(*arms, lead, least + 1e-6)[0] < least + 1e-6
-    assert not student_falls_short(*arms, lead, least - 0.02)
+    rows = {"counts": [n_a, n_b], "deviations": [n_a * variance_a, n_b * variance_b]}
+    state = State(2, unpulled=0, means=[lead, 0], **rows)
+    assert not UnknownSigmaBets(level=least - 0.02, epsilon=0).falls_short(state, 0, 1)
 
 
 @pytest.mark.parametrize("chance", [0.9, 0.05, 1e-200])

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 from bandits import GaussianBandit, LinearBandit, characteristic_time, oracle_complexity
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 from bandits.theory.designs import differences, dual_bound, g_design, xy_design
 from bandits.theory.widths import squared_norms
 

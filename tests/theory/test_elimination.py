@@ -4,9 +4,13 @@ from math import comb, factorial, prod
 import pytest
 
 from bandits import BernoulliBandit, GaussianBandit
-from bandits.theory.elimination import halving_error, rejects_error
+from bandits.theory.elimination import (
+    halving_error,
+    halving_schedule,
+    rejects_error,
+    rejects_schedule,
+)
 from bandits.theory.fixed_budget import uniform_error
-from bandits.theory.schedules import halving_schedule, rejects_schedule
 
 
 def enumerated_error(means, phases, sums, forget):

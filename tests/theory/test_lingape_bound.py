@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from bandits import GaussianBandit, LinearBandit, lingape_complexity
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 from bandits.theory.ratios import complexity_terms
 
 TWO_ARMS = LinearBandit(np.eye(2), [1, 0])  # H₀ = 36

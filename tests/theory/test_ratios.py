@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from bandits import optimal_ratio
-from bandits.datasets.synthetic import soare_bandit
+from bandits.datasets import soare_bandit
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bandits.theory.schedules import halving_schedule, rejects_schedule, uniform_counts
+from bandits.theory.elimination import halving_schedule, rejects_schedule
+from bandits.theory.regret import uniform_counts
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 

@@ -13,18 +13,22 @@ These are the duels of chapter 13:
     [0, 1]            `opening_account`, `bounded_account`    `bounded_log_wealth`
     shared items      `item_account`                          `Bets.log_average`
     signs on items    `sign_log_wealth`
+
+`HeadToHead` turns the last two into an interval on a lead.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandits._checks import Floats, Integers
 from bandits._jit import inner
+from bandits.rewards import RewardModel
+from bandits.stopping.bets import largest_margin
 
 
 @inner
@@ -74,17 +78,6 @@ def tie_bets(ladder: Bets, epsilon: float, variance: ArrayLike = 1.0) -> Bets:
     above = largest * np.minimum(2 * tie / largest, 1) ** (np.arange(n) / (n - 1))
     weights = 0.3 * ladder.weights[:n] / ladder.weights[:n].sum()
     return Bets(np.concatenate([above, tie], axis=-1), np.append(weights, 0.7))
-
-
-def largest_margin(log_wealth: Callable[[float], Any], level: float, rtol: float = 1e-9) -> float:
-    """The margin at which a wealth falls through `level`, or −∞ if it never gets that high."""
-    from scipy.optimize import brentq
-
-    excess, reach = cache(lambda margin: float(log_wealth(margin)) - level), 1.0
-    while excess(-reach) < 0 or excess(reach) > 0:
-        if (reach := 16 * reach) > 2.0**60:
-            return -math.inf
-    return brentq(excess, -reach, reach, xtol=1e-15, rtol=rtol, maxiter=1000)
 
 
 # The duel for sub-Gaussian rewards, rescaled to σ = 1, with or without features.
@@ -334,3 +327,77 @@ def sign_log_wealth(d: Floats, n_items: float) -> float:
     lead, seen = d.cumsum() - d, np.arange(len(d))[:, None]
     factors = item_account(d[:, None], 0, lead=lead, seen=seen, n_items=n_items, bets=SIGN_BETS)
     return SIGN_BETS.log_average(factors.cumsum(axis=0)).max(initial=0)
+
+
+class HeadToHead:
+    """The lead of `first` over `second`: in the mean if the scores are bounded, else the median.
+
+    Each row follows the race's order, for as long as it likes, with NaN where there is no score.
+    The duels read the items before the first gap in either row, so that it cannot matter which
+    scores somebody chose to add. `n_items` is the length of the list, or infinity for seeds.
+    """
+
+    def __init__(self, first: Floats, second: Floats, rewards: RewardModel, n_items: float) -> None:
+        self._rewards, self._n_items, self._rows = rewards, n_items, (first, second)
+        n = min(len(first), len(second))
+        is_shared = ~(np.isnan(first[:n]) | np.isnan(second[:n]))
+        self._prefix = int(np.append(is_shared, False).argmin())
+        with np.errstate(invalid="ignore", over="ignore"):  # the same infinity twice gives NaN
+            self.leads = (first[:n] - second[:n])[is_shared]  # on every item that both have
+        self.wins, self.losses = int((self.leads > 0).sum()), int((self.leads < 0).sum())
+
+    @property
+    def estimate(self) -> float:
+        """The lead on the items that both have, or NaN."""
+        is_mean = self._rewards.bounded and self.leads.size
+        return float(self.leads.mean()) if is_mean else _median(self.leads)
+
+    def interval(self, threshold: float) -> tuple[float, float]:
+        """Each end holds at all times, except with probability exp(−threshold)."""
+        mirror = HeadToHead(self._rows[1], self._rows[0], self._rewards, self._n_items)
+        least, most = self._least_possible(), -mirror._least_possible()
+        ends = np.array([self._low(threshold), -mirror._low(threshold)])
+        low, high = ends.clip(least, most).tolist()
+        return low, high
+
+    def wins_on_fresh_items(self, epsilon: float, threshold: float) -> bool:
+        """Whether `first` would have won at the margin −ε, had the items been a sample."""
+        if self._rewards.bounded:
+            margin = -epsilon / self._rewards.unit
+            return self._log_wealth(self.leads, math.inf, margin) >= threshold
+        return sign_log_wealth(signs(self.leads, np.zeros(1), -epsilon), math.inf) >= threshold
+
+    def _low(self, threshold: float) -> float:
+        """The largest margin by which `first` has won the duel."""
+        leads, n_items = self.leads[: self._prefix], self._n_items
+        if self._rewards.bounded:
+            log_wealth = partial(self._log_wealth, leads, n_items)
+            return self._rewards.unit * largest_margin(log_wealth, threshold, most=1)
+
+        def is_too_high(value: float) -> bool:  # for a margin just below it
+            d = 1.0 * (leads >= value) - (leads < value)
+            return sign_log_wealth(d, n_items) < threshold
+
+        values = np.unique(leads[~np.isnan(leads)])
+        return np.append(-math.inf, values)[bisect_left(values, True, key=is_too_high)]
+
+    def _log_wealth(self, leads: Floats, n_items: float, margin: float) -> float:
+        account = item_account(leads / self._rewards.unit, margin, n_items=n_items)
+        return float(ITEM_BETS.log_average(account))
+
+    def _least_possible(self) -> float:
+        """The lead, if every score that is missing goes against `first`."""
+        low, high, n = self._rewards.low, self._rewards.high, self._n_items
+        if n == math.inf:
+            return low - high
+        if not self._rewards.bounded:
+            median = _median(np.append(self.leads, np.full(int(n) - len(self.leads), -math.inf)))
+            return -math.inf if math.isnan(median) else median
+        first, second = (row[~np.isnan(row)] for row in self._rows)
+        return math.fsum([*first, *-second, (n - len(first)) * low, (len(second) - n) * high]) / n
+
+
+def _median(leads: Floats) -> float:
+    leads = leads[~np.isnan(leads)]
+    with np.errstate(invalid="ignore", over="ignore"):
+        return float(np.median(leads)) if leads.size else math.nan

@@ -12,11 +12,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bandits._checks import Floats, Integers
+from bandits._checks import Booleans, Floats, Integers
 from bandits._jit import inner
-from bandits._span import balanced_coordinates
+from bandits._span import balanced_coordinates, refuse_hidden
 from bandits.algorithms.race import duels
 from bandits.algorithms.race.duels import Bets, Tally
 
@@ -38,14 +37,8 @@ class Round(NamedTuple):
     scores: Floats | None = None  # on shared items: a row for each arm that took part
 
     @classmethod
-    def on_items(cls, scores: Floats, arms: Integers | None = None, n_arms: int = 0) -> "Round":
-        """The next shared items, in order. Each of `arms`, in increasing order, has a row.
-
-        Without `arms` every arm has a row, which holds NaNs if the arm sat out.
-        """
-        if arms is None:
-            arms, n_arms = np.flatnonzero(~np.isnan(scores.sum(axis=1))), len(scores)
-            scores = scores[arms]
+    def on_items(cls, scores: Floats, arms: Integers, n_arms: int) -> "Round":
+        """The next shared items, in order. Each of `arms`, in increasing order, has a row."""
         counts, (sums, deviations) = np.zeros(n_arms, np.int64), np.zeros((2, n_arms))
         counts[arms] = n = scores.shape[1]
         with np.errstate(invalid="ignore", over="ignore"):  # a race by the median allows ±inf
@@ -82,12 +75,7 @@ def geometry(features: Floats, targets: Floats | None) -> Geometry:
     targets = targets[original]
 
     everything = duels.fit_round(arms, np.ones(len(arms), np.int64), np.zeros(len(arms)))
-    hidden = np.flatnonzero(~everything.sees(targets - targets[0]))
-    if hidden.size:
-        raise ValueError(
-            f"no pulls can compare targets 0 and {hidden[0]}: "
-            "their difference lies outside the span of the arms' features"
-        )
+    refuse_hidden(~everything.sees(targets - targets[0]))
     ones_fitted = both @ both.sum(axis=0)  # the columns are orthonormal
     return Geometry(arms, targets, original, bool(np.abs(ones_fitted - 1).max() < 1e-6))
 
@@ -95,7 +83,7 @@ def geometry(features: Floats, targets: Floats | None) -> Geometry:
 class _Table:
     """Numbers about the arms that took part in a round, a column each. Any other arm has zeros."""
 
-    def __init__(self, took_part: NDArray[np.bool_], columns: Floats) -> None:
+    def __init__(self, took_part: Booleans, columns: Floats) -> None:
         n = columns.shape[1]
         self._position = np.full(len(took_part), n, np.min_scalar_type(n))
         self._position[took_part] = np.arange(n)
@@ -142,11 +130,11 @@ class Evidence(ABC):
     def log_wealth(self, account: Floats) -> Floats:
         return self.bets.log_average(account)
 
-    def certain(self, a: Integers, b: Integers) -> NDArray[np.bool_]:
+    def certain(self, a: Integers, b: Integers) -> Booleans:
         """Whether a wins without a bet."""
         return np.zeros((*np.broadcast(a, b).shape, 1), bool)
 
-    def can_compare(self, j: int, arms: Integers) -> NDArray[np.bool_]:
+    def can_compare(self, j: int, arms: Integers) -> Booleans:
         """Which of `arms` may duel in round j. Only its counts decide."""
         return self.rounds[j][arms][0] > 0
 
@@ -212,11 +200,11 @@ class LinearEvidence(Evidence):
         """Near neighbours have a tiny gap and a huge precision, so their bets are scaled down."""
         return np.minimum(np.sqrt(len(self.space.arms) * np.square(y).sum(axis=-1)), 1)
 
-    def certain(self, a: Integers, b: Integers) -> NDArray[np.bool_]:
+    def certain(self, a: Integers, b: Integers) -> Booleans:
         """Copies tie, and the tie goes to the first."""
         return ((self.space.original[a] == self.space.original[b]) & (a < b))[..., None]
 
-    def can_compare(self, j: int, arms: Integers) -> NDArray[np.bool_]:
+    def can_compare(self, j: int, arms: Integers) -> Booleans:
         return np.ones(len(arms), bool)
 
 
@@ -282,13 +270,11 @@ class ItemEvidence(Evidence):
     def advance(self, account: Floats, j: int, a: Integers, b: Integers) -> Floats:
         of_a, of_b = (self.rounds[j][arms.T].T[..., None, :] for arms in (a, b))
         d, lead = of_a[..., 2:] - of_b[..., 2:], of_a[..., 1] - of_b[..., 1]
-        bets, seen = self.bets, self._starts[j]
+        bets, seen, n = self.bets, self._starts[j], self.n_items
         if self.for_ties:
             variance = (account[..., :1, -1] + 0.5) / (seen + 1) - (lead / (seen + 1)) ** 2
             bets = duels.tie_bets(self.ladder, self.epsilon, variance[..., None])
-        factors = duels.item_account(
-            d, self.margins, lead=lead, seen=seen, n_items=self.n_items, bets=bets
-        )
+        factors = duels.item_account(d, self.margins, lead=lead, seen=seen, n_items=n, bets=bets)
         squares = np.broadcast_to(np.square(d).sum(axis=-1), factors.shape[:-1])
         entry = np.concatenate([factors, squares[..., None]], axis=-1)
         return account + entry * (of_a[..., :1] * of_b[..., :1] > 0)  # no bet if either sat out
@@ -299,7 +285,7 @@ class ItemEvidence(Evidence):
     def log_wealth(self, account: Floats) -> Floats:
         return self.bets.log_average(account[..., :-1])
 
-    def certain(self, a: Integers, b: Integers) -> NDArray[np.bool_]:
+    def certain(self, a: Integers, b: Integers) -> Booleans:
         lead = (self._totals[a] - self._totals[b])[..., None]
         return duels.wins_outright(lead, self.seen, self.n_items, self.margins)
 
@@ -324,7 +310,7 @@ def opponents(arms: Integers, leader: int, runner_up: int) -> Integers:
 
 
 @inner
-def to_drop(against: Floats, threshold: float, top: int) -> NDArray[np.bool_]:
+def to_drop(against: Floats, threshold: float, top: int) -> Booleans:
     """Which arms have too much wealth against them. The `top` that have the least always stay."""
     beaten = against >= threshold
     while len(beaten) - beaten.sum() < top:
@@ -407,7 +393,7 @@ class Pairs:
             if arm.accounts.size:
                 arm.accounts[arms], arm.wealths[arms] = 0, -np.inf
 
-    def beaten_by(self, a: int) -> NDArray[np.bool_]:
+    def beaten_by(self, a: int) -> Booleans:
         """The arms that a was seen to beat."""
         return (self._contenders.get(a) or _Contender(self._n_arms)).has_beaten
 

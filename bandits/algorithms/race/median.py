@@ -9,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from bandits._checks import Floats, Integers
-from bandits.algorithms.race.duels import sign_log_wealth, signs
+from bandits.algorithms.race.duels import HeadToHead, sign_log_wealth, signs
 from bandits.algorithms.race.evidence import Round
 from bandits.algorithms.race.field import BaseRace, difference_threshold
-from bandits.algorithms.race.scores import HeadToHead
+from bandits.core.state import Problem
 from bandits.rewards import Median
 
 MOST_ARMS = 2000  # every pair keeps a tally
@@ -29,35 +29,26 @@ class MedianRace(BaseRace):
 
     Wins need not put the arms in an order, so no arm is dropped for good. It rests while all the
     leaders have beaten it, and returns if they change. On seeds it then joins the next round. On a
-    list it first scores the items that it `missed`.
-
-    Attributes
-    ----------
-    cycle : list of int
-        Arms of which each loses to the next, and the last to the first, by more than ε on most
-        items. It is empty unless such a cycle has ended the race, with nothing certified.
+    list it first scores the items that it `missed`. A `cycle` of wins certifies nothing.
     """
 
     items: float
 
-    def __init__(
-        self, n_arms: int, *, delta: float, epsilon: float = 0.0, top: int = 1, items: float
-    ) -> None:
-        super().__init__(n_arms, n_arms, top, items)
-        if n_arms > MOST_ARMS:
+    def __init__(self, problem: Problem, *, delta: float, epsilon: float = 0, top: int = 1) -> None:
+        super().__init__(problem, top)
+        if (n_arms := problem.n_arms) > MOST_ARMS:
             raise ValueError(f"Median() takes at most {MOST_ARMS:,} arms, not {n_arms:,}")
         self.threshold = median_threshold(n_arms, top, delta)
-        self.cycle: list[int] = []
         self._epsilon, self._seen = epsilon, 0
         self._rows = [np.empty(0)] * n_arms  # NaN for a seed that the arm sat out
         # For each pair, at the margin −ε: the sum of its signs, their number, and its most wealth.
         self._sums, self._shared, self._wealths = np.zeros((3, n_arms, n_arms))
         self._lost_to: dict[int, set[int]] = defaultdict(set)  # by more than ε, beyond doubt
 
-    def plan(self, rng: Generator, *, pending: Integers | int = 0, size: int = 0) -> Integers:
+    def plan(self, rng: Generator, *, pending: Integers | int = 0) -> Integers:
         """As for `RaceState`. It leaves out the items that an arm has missed."""
         is_over = self.certified or bool(self.cycle)
-        return self._even_counts(self.pulls + pending, size) * (not is_over)
+        return self._even_counts(self.pulls + pending) * (not is_over)
 
     def missed(self) -> dict[int, range]:
         """The positions that returning arms must score, for `catch_up`, before the next round.

@@ -7,138 +7,106 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bandits._checks import Floats, Integers, integer, non_negative, probability
+from bandits._checks import Booleans, Floats, Integers, integer
 from bandits._jit import Stream, inner, kernel
 from bandits.algorithms.race import duels, evidence, steering
 from bandits.algorithms.race.evidence import Gamblers, Pairs, Round, pair_threshold
 from bandits.algorithms.race.field import GROWTH, BaseRace, difference_threshold
 from bandits.algorithms.race.median import MedianRace
 from bandits.core.drawing import PackedSource, draw_normal_sums
-from bandits.core.protocol import ItemProblem, Outcome, PhasedRun, Phases, cut
-from bandits.core.runners import CompiledPhases, CompiledRun
+from bandits.core.protocol import CompiledRun, Outcome, PhasedAlgorithm, PhasedRun, Phases, cut
 from bandits.core.state import Problem, first_argmax
 from bandits.rewards import Median, RewardModel
+from bandits.stopping.bets import largest_margin
 
 # A stored experiment is rebuilt from its rounds. So a change to the bets, the rules or the ranking
 # that could alter a verdict needs a new name, and the old behaviour must stay under the old one.
 RULES = ("race-1", "race-2")  # the second recalls arms on seeds, and at ε > 0 bets on ties
 
 GROWTH_WITH_FEATURES = 0.1
-MOST_PAIRS = 10**5  # arms × top
 _SCORES_AT_ONCE = 2**20
 _CLOSE = 0.3  # times ε: a runner-up that trails by less may well take the lead
 
 
 class RaceState(BaseRace):
-    """A race among arms, or among `targets` that are learnt about by pulling arms with `features`.
+    """A race among arms, or among targets that are learnt about by pulling arms with features.
 
-    Parameters
-    ----------
-    items : int or math.inf, optional
-        The number of shared items, in a random order; infinity if each is drawn afresh.
-    pairs : bool
-        Use the pair rule even for the best arm at ε = 0. It suits a few large rounds, since the
-        other rule must choose its opponents before a round.
-    rules : str
-        One of `RULES`: the version of the arithmetic, as a stored experiment names it.
-    fewest : (int, int)
-        Without items, the fewest pulls of an arm that is pulled at all: in the first round, and in
-        the others.
-
-    Attributes
-    ----------
-    against : ndarray
-        ln of the wealth against each arm, which is dropped when that reaches `threshold`.
+    `rules` is the version of the arithmetic, as a stored experiment names it. Without items,
+    `fewest` is the fewest pulls of an arm that is pulled at all: in the first round, and later.
     """
+
+    against: Floats  # ln of the wealth against each arm, which is dropped at the `threshold`
 
     def __init__(
         self,
-        n_arms: int,
-        rewards: RewardModel,
+        problem: Problem,
         *,
         delta: float,
         epsilon: float = 0.0,
         top: int = 1,
-        features: Floats | None = None,
-        targets: Floats | None = None,
-        items: float | None = None,
-        pairs: bool = False,
         rules: str = RULES[-1],
         fewest: tuple[int, int] = (1, 1),
     ) -> None:
-        n_choices = n_arms if targets is None else len(targets)
-        check_field(n_choices, top)
-        super().__init__(n_arms, n_choices, top, items)
-        if rewards.noise_bound is None:
-            raise ValueError(f"a race needs a known sigma or bounded rewards, not {rewards}")
+        super().__init__(problem, top)
+        n_arms, n_choices, items = problem.n_arms, len(self.ranking), self.items
+        rewards, features, sigma = problem.rewards, problem.features, problem.sigma_for("Race")
         if items is not None and (features is not None or not rewards.bounded):
             raise ValueError("a race on shared items needs bounded scores, and takes no features")
         self._delta, self._fewest, self._is_binary = delta, fewest, rewards.binary
-        self._origin, self.unit = (
-            (rewards.origin, rewards.unit) if features is None else (0.0, rewards.noise_bound)
-        )
+        self._zero, self.unit = (rewards.origin, rewards.unit) if features is None else (0.0, sigma)
         self._epsilon = margin = epsilon / self.unit
         is_revised = rules != "race-1"
         # On a list the race ends anyway, and an arm that returned would have items to catch up on.
         self._recalls = epsilon == 0 and (items is None or (items == math.inf and is_revised))
         self._for_ties = ties = epsilon > 0 and is_revised
-        self._space = None if features is None else evidence.geometry(features, targets)
-        self._estimates: steering.ArmEstimates | steering.LinearEstimates = (
-            steering.ArmEstimates(n_arms, bounded=rewards.bounded)
-            if self._space is None
-            else steering.LinearEstimates(self._space)
-        )
+        self._space = None if features is None else evidence.geometry(features, problem.targets)
+        self._estimates: steering.ArmEstimates | steering.LinearEstimates
+        self._estimates = steering.ArmEstimates(n_arms, bounded=rewards.bounded)
         self.evidence: evidence.Evidence
         if self._space is not None:
             self.evidence = evidence.LinearEvidence(margin, ties, self._space)
+            self._estimates = steering.LinearEstimates(self._space)
+            self._drop(_earlier_copies(self._space.original) >= top)
         elif items is not None:
             self.evidence = evidence.ItemEvidence(margin, ties, n_arms, items)
         elif rewards.bounded:
             self.evidence = evidence.BoundedEvidence(margin, ties, n_arms)
         else:
             self.evidence = evidence.NormalEvidence(margin, ties)
-        self._rule = (
-            Pairs(self.evidence, n_choices, delta, top)
-            if pairs or epsilon > 0 or top > 1
-            else Gamblers(self.evidence, n_choices, delta)
-        )
+        rule = partial(Pairs, top=top) if epsilon > 0 or top > 1 else Gamblers
+        self._rule: Pairs | Gamblers = rule(self.evidence, n_choices, delta)
         self.threshold = self._rule.threshold
         # A large first round would set the gamblers against an arbitrary arm, and ruin them.
         is_large = features is not None and fewest[0] > 1
         self._skips_first_round = is_large and isinstance(self._rule, Gamblers)
         self.against, self._pulls_at_drop = np.zeros((2, n_choices))
-        if self._space is not None:
-            self._drop(_earlier_copies(self._space.original) >= top)
         leaders, rivals = self.leaders[:, None], self.ranking[top:]
         self._open = ~self.evidence.certain(leaders, rivals)[..., -1]
 
     @property
     def means(self) -> Floats:
         """Estimates with the rounds' effects taken out; NaN for an arm not yet compared."""
-        return self._origin + self.unit * self._estimates.means
+        return self._zero + self.unit * self._estimates.means
 
-    def plan(
-        self, rng: np.random.Generator, *, pending: Integers | int = 0, size: int = 0
-    ) -> Integers:
+    def plan(self, rng: np.random.Generator, *, pending: Integers | int = 0) -> Integers:
         """Each arm's pulls in the next round, which are all 0 if there is nothing to ask for.
 
-        `pending` holds the pulls of rounds that are planned but not yet counted. A round is made
-        to have about `size` pulls, if it would have fewer. With shared items, every survivor gets
-        the same count, of the items that come next. Only a race with features draws from `rng`.
+        `pending` holds the pulls of rounds that are planned but not yet counted. With shared items,
+        every survivor gets the same count, of the items that come next. Only a race with features
+        draws from `rng`.
         """
         asked = self.pulls + pending
         if self.certified:
             return np.zeros_like(asked)
-        wanted = max((GROWTH if self._space is None else GROWTH_WITH_FEATURES) * asked.sum(), size)
+        wanted = (GROWTH if self._space is None else GROWTH_WITH_FEATURES) * asked.sum()
         if (space := self._space) is not None:
             a, b, hardness = self._open_pairs()
             directions = space.targets[a] - space.targets[b]
             shares = steering.design_shares(space.arms, directions, hardness, self.pulls)
             counts = steering.design_counts(space.arms, directions, shares, wanted, rng)
         elif self.items or np.isnan(self.means[self.ranking[-1]]):  # unranked arms come last
-            counts = self._even_counts(asked, size)
+            counts = self._even_counts(asked)
         elif self._for_ties:
             needs = self._tie_needs()
             counts = np.rint(needs * max(wanted / needs.sum(), 1)).astype(np.int64)
@@ -151,7 +119,7 @@ class RaceState(BaseRace):
         """Take in the next round, in the rewards' own units. It may include arms that are out."""
         if self.items is not None and not self.certified:
             self._check_items(round_)
-        round_ = round_._replace(counts=np.array(round_.counts)).rescaled(self._origin, self.unit)
+        round_ = round_._replace(counts=np.array(round_.counts)).rescaled(self._zero, self.unit)
         self.rounds, self.pulls = self.rounds + 1, self.pulls + round_.counts
         self._estimates.update(round_)
         if self.certified:
@@ -209,7 +177,7 @@ class RaceState(BaseRace):
         def find() -> float:
             if log_wealth(0) >= threshold:
                 return 0.0
-            margin = duels.largest_margin(log_wealth, threshold, rtol=1e-4)
+            margin = largest_margin(log_wealth, threshold, rtol=1e-4)
             return -self.unit * margin * (1 + 2e-4)  # never below the root
 
         return find
@@ -223,7 +191,7 @@ class RaceState(BaseRace):
         widest = 1 if isinstance(now, evidence.BoundedEvidence) else math.inf
 
         def low(a: int, b: int) -> float:
-            margin = duels.largest_margin(now.duel(a, b), level) if now.rounds else -math.inf
+            margin = largest_margin(now.duel(a, b), level) if now.rounds else -math.inf
             return self.unit * max(margin, -widest)
 
         return lambda a, b: (low(a, b), -low(b, a))
@@ -245,7 +213,7 @@ class RaceState(BaseRace):
         if leads.size:
             self.statistic = leads.min()
 
-    def _drop(self, beaten: NDArray[np.bool_]) -> None:
+    def _drop(self, beaten: Booleans) -> None:
         self.dropped_in[self.ranking[beaten]] = self.rounds
         self.ranking = self.ranking[~beaten]
 
@@ -267,15 +235,6 @@ class RaceState(BaseRace):
         return needs
 
 
-def check_field(n_arms: int, top: int) -> None:
-    if top >= n_arms:
-        raise ValueError(f"top must be less than the number of arms, {n_arms}, not {top}")
-    if n_arms * top > MOST_PAIRS:
-        raise ValueError(
-            f"in a race, arms × top may be {MOST_PAIRS:,} at most, not {n_arms * top:,}"
-        )
-
-
 def _earlier_copies(original: Integers) -> Integers:
     """For each target, how many targets before it have the same features."""
     order = np.argsort(original, kind="stable")
@@ -284,7 +243,14 @@ def _earlier_copies(original: Integers) -> Integers:
     return copies
 
 
-class Race(CompiledPhases):
+def new_race(problem: Problem, race: "Race", rules: str = RULES[-1]) -> RaceState | MedianRace:
+    goal: dict[str, Any] = {"delta": race.delta, "epsilon": race.epsilon, "top": race.top}
+    if isinstance(problem.rewards, Median):
+        return MedianRace(problem, **goal)
+    return RaceState(problem, rules=rules, fewest=race.fewest, **goal)
+
+
+class Race(PhasedAlgorithm):
     """Pull in rounds, compare arms only within a round, and drop those that are beaten.
 
     It races independent arms, arms with features, the targets of a `LinearBandit`, or the rows of
@@ -330,43 +296,28 @@ class Race(CompiledPhases):
 
     label = "Race"
     linear = takes_targets = takes_items = wants_deviations = True
-    delta: float
     fewest = (1, 1)  # as for `RaceState`
     even_split = False  # whether to share each round among all the arms, even those that are out
 
     def __init__(self, *, delta: float, epsilon: float = 0, top: int = 1) -> None:
-        self.delta = probability("delta", delta)
-        self.epsilon = non_negative("epsilon", epsilon)
+        super().__init__(delta=delta, epsilon=epsilon)
         self.top = integer("top", top)
 
     def proved(self, rewards: RewardModel) -> bool:
         return rewards.noise_bound is not None or isinstance(rewards, Median)
 
     def prepare(self, problem: Problem) -> PhasedRun:
-        if not isinstance(problem.rewards, Median):
-            problem.sigma_for(self.label)
         return partial(self._run, problem)
 
     def compiled_run(self, problem: Problem) -> CompiledRun | None:
         is_plain = (self.epsilon, self.top, self.fewest, self.even_split) == (0, 1, (1, 1), False)
         if not is_plain or problem.features is not None:
             return None
-        race = self._start(problem)
-        assert isinstance(race, RaceState)
+        race = RaceState(problem, delta=self.delta)
         return partial(_gamble, (float(race.unit), race.threshold, *duels.NORMAL_BETS))
 
-    def _start(self, problem: Problem) -> RaceState | MedianRace:
-        goal: dict[str, Any] = {"delta": self.delta, "epsilon": self.epsilon, "top": self.top}
-        goal["items"] = problem.n_items if isinstance(problem, ItemProblem) else None
-        if isinstance(problem.rewards, Median):
-            check_field(problem.n_arms, self.top)
-            return MedianRace(problem.n_arms, **goal)
-        features = None if problem.features is None else problem.features_for(self.label)
-        goal |= {"features": features, "targets": problem.targets, "fewest": self.fewest}
-        return RaceState(problem.n_arms, problem.rewards, **goal)
-
     def _run(self, problem: Problem, rng: np.random.Generator, max_pulls: int) -> Phases:
-        race, times, statistics, last = self._start(problem), [], [], False
+        race, times, statistics, last = new_race(problem, self), [], [], False
         while not (race.certified or last):
             counts, room = race.plan(rng), max_pulls - race.pulls.sum()
             if self.even_split:

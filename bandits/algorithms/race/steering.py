@@ -6,9 +6,8 @@ An open pair, of a leader and a rival that it has yet to beat, has the `hardness
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from bandits._checks import Floats, Integers
+from bandits._checks import Booleans, Floats, Integers
 from bandits._jit import inner
 from bandits.algorithms.race.duels import fit_round, most_squares
 from bandits.algorithms.race.evidence import Geometry, Round
@@ -19,7 +18,7 @@ _EVEN_PART = 0.02  # multiplicative steps could never revive a share of 0
 
 @inner
 def refit(
-    old: Floats, before: NDArray, n: Integers, sums: Floats, shift: float
+    old: Floats, before: np.ndarray, n: Integers, sums: Floats, shift: float
 ) -> tuple[Floats, float]:
     """New means and shift, for arms with the `old` means of `before` pulls, and n more pulls."""
     surprise, share = sums / n - old, n / (before + n)
@@ -54,16 +53,12 @@ class ArmEstimates:
             self._sums[pulled] += sums
             self._squares[pulled] += most_squares(n, sums, deviations)
 
-    @property
-    def variances(self) -> Floats:
-        """Of the means, roughly. An arm with no estimate counts as having one pull."""
-        n = np.maximum(self._counts, 1)
-        if not self._bounded:
-            return 1 / n
-        return (np.maximum(self._squares - self._sums**2 / n, 0) + 0.25) / n**2
-
     def gap_variances(self, a: Integers, b: Integers) -> Floats:
-        variances = self.variances
+        """Roughly. An arm with no estimate counts as having one pull."""
+        n = np.maximum(self._counts, 1)
+        variances = 1 / n
+        if self._bounded:
+            variances = (np.maximum(self._squares - self._sums**2 / n, 0) + 0.25) / n**2
         return variances[a] + variances[b]
 
 
@@ -110,25 +105,20 @@ def hardness_of(gaps: Floats, variances: Floats) -> Floats:
 
 
 @inner
-def in_doubt(gaps: Floats, variances: Floats, growth: Floats) -> NDArray[np.bool_]:
+def in_doubt(gaps: Floats, variances: Floats, growth: Floats) -> Booleans:
     """Whether the pulls have grown exp(z²/2)-fold since an arm z standard errors behind went."""
     return np.fmax(gaps, 0) ** 2 < 2 * np.log(growth) * variances
 
 
-def arm_shares(n_arms: int, a: Integers, b: Integers, hardness: Floats) -> Floats:
-    needs = _needs(n_arms, a, b, hardness / hardness.max())
-    return needs / needs.sum()
-
-
 @inner
 def arm_counts(n_arms: int, a: Integers, b: Integers, hardness: Floats, size: float) -> Integers:
-    """About `size` pulls in those shares, or more, so that each pair needs at least one."""
-    pulls = size * (hardness / _needs(n_arms, a, b, hardness).sum())
-    return np.rint(_needs(n_arms, a, b, np.maximum(pulls, 1))).astype(np.int64)
+    """About `size` pulls in proportion to the needs, or more, so that each pair gets one."""
+    pulls = size * (hardness / arm_needs(n_arms, a, b, hardness).sum())
+    return np.rint(arm_needs(n_arms, a, b, np.maximum(pulls, 1))).astype(np.int64)
 
 
 @inner
-def _needs(n_arms: int, a: Integers, b: Integers, of_pairs: Floats) -> Floats:
+def arm_needs(n_arms: int, a: Integers, b: Integers, of_pairs: Floats) -> Floats:
     """An arm needs the root of the sum of the squares of what its pairs need."""
     return np.sqrt(np.bincount(a, of_pairs**2, n_arms) + np.bincount(b, of_pairs**2, n_arms))
 

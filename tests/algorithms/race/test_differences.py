@@ -7,17 +7,16 @@ import pytest
 from scipy.stats import binom
 
 from bandits import Bernoulli, Bounded, Gaussian, Median
-from bandits.algorithms.race.duels import ITEM_BETS, NORMAL_BETS, SIGN_BETS
+from bandits.algorithms.race.duels import ITEM_BETS, NORMAL_BETS, SIGN_BETS, HeadToHead
 from bandits.algorithms.race.evidence import Round
-from bandits.algorithms.race.scores import HeadToHead
-from bandits.algorithms.race.state import RaceState
+from tests.races import mean_race
 
 LEVEL = math.log(40)
 
 
 @pytest.mark.parametrize("features", [None, np.eye(3)])
 def test_the_ends_are_where_the_duels_reach_the_union_over_ordered_pairs(features):
-    race = RaceState(3, Gaussian(2), delta=0.01, epsilon=0.3, features=features)
+    race = mean_race(3, Gaussian(2), delta=0.01, epsilon=0.3, features=features)
     assert race.differences()(0, 1) == (-math.inf, math.inf)
     for shift in (0, 70):
         race.count(Round(np.array([10, 40, 5]), np.array([10, 40, 5]) * (shift + np.r_[0.4, 0, 0])))
@@ -29,16 +28,16 @@ def test_the_ends_are_where_the_duels_reach_the_union_over_ordered_pairs(feature
 
 
 def test_copies_differ_by_nothing_and_bounded_arms_by_their_range_at_most():
-    race = RaceState(3, Gaussian(1), delta=0.1, features=np.array([[1.0, 0], [0, 1], [1, 0]]))
+    race = mean_race(3, Gaussian(1), delta=0.1, features=np.array([[1.0, 0], [0, 1], [1, 0]]))
     race.count(Round(np.ones(3, int), np.zeros(3)))
     assert race.differences()(0, 2) == pytest.approx((0, 0), abs=1e-12)
-    race = RaceState(3, Bounded(1, 5), delta=0.1)
+    race = mean_race(3, Bounded(1, 5), delta=0.1)
     race.count(Round(np.array([1, 1, 0]), np.array([1.0, 5, 0])))
     assert race.differences()(0, 1) == race.differences()(0, 2) == (-4, 4)
 
 
 def test_an_interval_on_rare_successes_is_a_few_standard_errors_wide():
-    race = RaceState(2, Bernoulli(), delta=0.05, epsilon=1e-4)
+    race = mean_race(2, Bernoulli(), delta=0.05, epsilon=1e-4)
     for _ in range(10):
         race.count(Round(np.array([1000, 1000]), np.array([33.0, 30])))
     low, high = race.differences()(0, 1)

@@ -10,8 +10,7 @@ from scipy.stats import binom
 from bandits import BenchmarkBandit, Gaussian, Median, Race, simulate
 from bandits.algorithms.race.duels import SIGN_BETS, sign_log_wealth, signs
 from bandits.algorithms.race.evidence import Round
-from bandits.algorithms.race.median import MedianRace
-from bandits.algorithms.race.state import RaceState
+from tests.races import mean_race, median_race, on_items
 
 DICE = np.array([[2, 4, 9], [1, 6, 8], [3, 5, 7]], float)  # each beats the next in 5 of 9 throws
 THROWS = np.array(list(itertools.product(*DICE))).T
@@ -20,11 +19,15 @@ MOST_ERRORS = binom.isf(1e-4, RUNS, DELTA)
 
 
 def finish(table, is_list=True, size=0, **options):
-    """Race along the table until either ends."""
+    """Race along the table until either ends, in rounds of at least `size` scores."""
     table, options = np.asarray(table, float), {"delta": 0.05} | options
-    race, seen = MedianRace(len(table), items=table.shape[1] if is_list else math.inf, **options), 0
-    while (counts := race.plan(None, size=size)).any() and seen < table.shape[1]:
-        arms, start, seen = np.flatnonzero(counts), seen, seen + counts.max()
+    race, seen = (
+        median_race(len(table), items=table.shape[1] if is_list else math.inf, **options),
+        0,
+    )
+    while (counts := race.plan(None)).any() and seen < table.shape[1]:
+        arms, start = np.flatnonzero(counts), seen
+        seen += max(counts.max(), math.ceil(size / len(arms)))
         race.count(Round.on_items(table[arms, start:seen], arms, len(table)))
         while missed := race.missed():
             race.catch_up({arm: table[arm, positions] for arm, positions in missed.items()})
@@ -74,13 +77,13 @@ def test_a_resting_arm_returns_when_the_lead_changes(is_list):
 
 def test_no_round_is_counted_before_a_returning_arm_has_caught_up():
     table = np.hstack([np.tile([[2, 2, 2], [3, 0, 0], [1, 1, 1]], 5), np.tile([[0], [1], [2]], 99)])
-    race = MedianRace(3, delta=0.05, items=table.shape[1])
+    race = median_race(3, delta=0.05, items=table.shape[1])
     while not race.missed():
         arms = np.flatnonzero(race.survivors)
         race.count(Round.on_items(1.0 * table[arms, race.rounds, None], arms, 3))
     assert race.missed()[2].start == race.pulls[2] < race.rounds
     with pytest.raises(ValueError, match="must first catch up"):
-        race.count(Round.on_items(np.ones((3, 1))))
+        race.count(on_items(np.ones((3, 1))))
 
 
 @pytest.mark.parametrize("top", [1, 2, 3])
@@ -113,7 +116,7 @@ def test_three_dice_end_in_their_cycle(top):
 
 def test_a_cycle_below_the_winner_is_no_obstacle():
     race = finish(np.vstack([THROWS, THROWS.max(axis=0) + np.resize([1, 1, -9], 27)]))
-    assert (race.certified, race.leaders[0], race.cycle) == (True, 3, [])
+    assert (race.certified, race.leaders[0], race.cycle) == (True, 3, ())
 
 
 def test_among_three_dice_a_beaten_arm_must_not_be_dropped_for_good():
@@ -133,7 +136,7 @@ def test_cauchy_noise_on_a_near_tie_needs_signs():
         table = rng.standard_cauchy((3, 400)) + np.c_[[0, 1e-9, 0]]
         race = finish(table, is_list=False, size=300, delta=DELTA)
         wrong += race.certified and race.leaders[0] != 1
-        by_means = RaceState(3, Gaussian(1), delta=DELTA)
+        by_means = mean_race(3, Gaussian(1), delta=DELTA)
         for part in np.split(table, 4, axis=1):
             by_means.count(Round(np.full(3, 100), part.sum(axis=1)))
         wrong_by_means += not by_means.survivors[1]
@@ -176,4 +179,4 @@ def test_simulate_races_a_benchmark_by_the_median():
 
 def test_too_many_arms_are_refused():
     with pytest.raises(ValueError, match="at most 2,000 arms"):
-        MedianRace(2001, delta=0.1, items=5)
+        median_race(2001, delta=0.1, items=5)

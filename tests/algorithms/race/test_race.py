@@ -21,7 +21,7 @@ from bandits import (
     simulate,
 )
 from bandits.algorithms.race.state import RaceState
-from bandits.core.drawing import draw_with_deviations
+from bandits.core.drawing import draw_tallies
 
 
 def test_the_best_few_are_a_sorted_set_and_are_scored_as_one():
@@ -112,7 +112,7 @@ def test_a_capped_benchmark_scores_whole_items(max_pulls):
     [
         ([[1, 2], [0, 1]], r"scores must lie in \[0, 1\]"),
         ([[1, np.nan], [0, 1]], r"scores\[0, 1\] is nan"),
-        ([[], []], "at least one item"),
+        ([[], []], "a row and a column"),
         ([[1, 0]], "at least two arms"),
         ([1, 0], "scores must be a table"),
     ],
@@ -171,7 +171,7 @@ def test_a_small_variance_saves_pulls_even_in_large_rounds():
 )
 def test_deviations_are_those_of_the_rewards_drawn(bandit, n):
     rng, counts = np.random.default_rng(0), np.array([n, 0])
-    draws = [draw_with_deviations(bandit._source, counts, 0 * counts, rng) for _ in range(400)]
+    draws = [draw_tallies(bandit._source, counts, 0 * counts, rng) for _ in range(400)]
     sums, deviations = np.array(draws)[..., 0].T
     assert deviations == pytest.approx(n - sums**2 / n)
     assert sums.mean() == pytest.approx(n / 2, abs=4.5 * math.sqrt(0.75 * n / 400))
@@ -179,10 +179,10 @@ def test_deviations_are_those_of_the_rewards_drawn(bandit, n):
 
 def test_a_replay_is_read_in_order_until_it_runs_out():
     source = ReplayBandit([[1, 2, 4], [0, 0, 3]], rewards=Bounded(0, 4))._source
-    totals = draw_with_deviations(source, np.array([2, 3]), np.array([1, 0]), None)
+    totals = draw_tallies(source, np.array([2, 3]), np.array([1, 0]), None)
     assert totals.tolist() == [[6, 3], [2, 6]]
     with pytest.raises(ValueError, match="3 rewards for arm 0"):
-        draw_with_deviations(source, np.array([3, 0]), np.array([1, 0]), None)
+        draw_tallies(source, np.array([3, 0]), np.array([1, 0]), None)
 
 
 def test_five_thousand_arms_in_the_plane_need_fewer_pulls_than_arms():

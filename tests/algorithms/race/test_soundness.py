@@ -15,7 +15,7 @@ from bandits.algorithms.race.duels import (
     item_account,
 )
 from bandits.algorithms.race.evidence import Gamblers, Round
-from bandits.algorithms.race.state import RaceState
+from tests.races import mean_race, on_items
 
 DELTA, RUNS = 0.2, 150
 MOST_ERRORS = binom.isf(1e-4, RUNS, DELTA)
@@ -34,7 +34,7 @@ def drawn(rewards, counts, means, rng):
 
 def test_near_ties_need_opponents_that_were_chosen_beforehand(monkeypatch):
     def drops_the_best(rng):
-        race, means = RaceState(30, Gaussian(1), delta=DELTA), 1e-9 * np.eye(30)[7]
+        race, means = mean_race(30, Gaussian(1), delta=DELTA), 1e-9 * np.eye(30)[7]
         for size in 8 ** np.arange(6):
             race.count(drawn(Gaussian(1), np.full(30, size), means, rng))
         return not race.survivors[7]
@@ -48,7 +48,7 @@ def test_near_ties_need_opponents_that_were_chosen_beforehand(monkeypatch):
 def test_near_ties_need_the_union_over_pairs():
     def drops_the_best(delta):
         def run(rng):
-            race = RaceState(30, Gaussian(1), delta=delta, pairs=True)
+            race = mean_race(30, Gaussian(1), delta=delta, pairs=True)
             for size in 8 ** np.arange(4):
                 race.count(drawn(Gaussian(1), np.full(30, size), 1e-9 * np.eye(30)[7], rng))
             return not race.survivors[7]
@@ -65,7 +65,7 @@ def test_a_gap_just_over_epsilon_allows_no_wider_margin(top):
 
     def errs(epsilon):
         def run(rng):
-            race = RaceState(top + 1, Gaussian(1), delta=DELTA, epsilon=epsilon, top=top)
+            race = mean_race(top + 1, Gaussian(1), delta=DELTA, epsilon=epsilon, top=top)
             for size in 2 ** np.arange(1, 10):
                 race.count(drawn(Gaussian(1), np.full(top + 1, size), means, rng))
                 if race.certified:
@@ -84,9 +84,9 @@ def test_a_gap_just_over_epsilon_between_coins_allows_no_wider_margin(items):
 
     def errs(epsilon):
         def run(rng):
-            race = RaceState(2, Bernoulli(), delta=DELTA, epsilon=epsilon, items=items)
+            race = mean_race(2, Bernoulli(), delta=DELTA, epsilon=epsilon, items=items)
             for size in 3 ** np.arange(1, 7):
-                round_ = Round.on_items(1.0 * (rng.random((2, size)) < means[:, None]))
+                round_ = on_items(1.0 * (rng.random((2, size)) < means[:, None]))
                 race.count(round_ if items else Round(*round_[:2]))
                 if race.certified:
                     return race.leaders[0] == 1
@@ -103,7 +103,7 @@ def test_a_gap_just_over_epsilon_between_coins_allows_no_wider_margin(items):
 def test_a_base_rate_that_moves_against_the_split_needs_rounds(rewards, base):
     def drops_the_best(pooled):
         def run(rng):
-            race = RaceState(2, rewards, delta=DELTA, pairs=pooled)
+            race = mean_race(2, rewards, delta=DELTA, pairs=pooled)
             days = [
                 drawn(rewards, np.array([n, 3000 - n]), np.array([rate + 1e-9, rate]), rng)
                 for n, rate in zip([2700, 2700, 1500, 300, 300], base, strict=True)
@@ -143,9 +143,9 @@ def test_a_sorted_benchmark_needs_shuffling(top):
 
     def errs(order):
         def run(rng):
-            race = RaceState(top + 1, Bernoulli(), delta=DELTA, top=top, items=201)
+            race = mean_race(top + 1, Bernoulli(), delta=DELTA, top=top, items=201)
             for part in np.array_split(table[:, order(rng)], 8, axis=1):
-                race.count(Round.on_items(part))
+                race.count(on_items(part))
             return 1 in race.leaders
 
         return run
@@ -157,10 +157,11 @@ def test_a_sorted_benchmark_needs_shuffling(top):
 def test_a_shift_with_features_needs_an_intercept():
     def drops_the_best(features):
         def run(rng):
-            race = RaceState(3, Gaussian(1), delta=DELTA, features=np.array(features))
+            race = mean_race(3, Gaussian(1), delta=DELTA, features=np.array(features))
             for size in 4 ** np.arange(2, 5):
                 means = 0.5 - 1e-9 * np.arange(1, 4)  # the 0.5 is the shift
-                race.count(drawn(Gaussian(1), race.plan(rng, size=size), means, rng))
+                pending = np.full(3, round(size / 0.3))  # a round is a tenth of all that was asked
+                race.count(drawn(Gaussian(1), race.plan(rng, pending=pending), means, rng))
             return not race.survivors[0]
 
         return run
@@ -176,7 +177,7 @@ def test_pulls_that_keep_good_luck_need_a_fit_for_each_round():
 
     def drops_the_best(pooled):
         def run(rng):
-            race = RaceState(d, Gaussian(1), delta=DELTA, pairs=True, **options)
+            race = mean_race(d, Gaussian(1), delta=DELTA, pairs=True, **options)
             first = drawn(Gaussian(1), np.ones(d, int), -1e-9, rng)
             second = drawn(Gaussian(1), 20 * (first.sums < 0), -1e-9, rng)
             both = Round(first.counts + second.counts, first.sums + second.sums)

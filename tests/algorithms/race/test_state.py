@@ -12,7 +12,8 @@ from bandits import Bernoulli, Bounded, Gaussian
 from bandits.algorithms.race import evidence
 from bandits.algorithms.race.duels import BOUNDED_BETS, ITEM_BETS, NORMAL_BETS, tie_bets
 from bandits.algorithms.race.evidence import Round
-from bandits.algorithms.race.state import RULES, RaceState
+from bandits.algorithms.race.state import RULES
+from tests.races import mean_race, on_items
 
 UNIT = Gaussian(1)
 
@@ -31,7 +32,7 @@ def finish(race, means, seed=0):
 
 
 def shares(race):
-    counts = race.plan(np.random.default_rng(0), size=10**9)
+    counts = race.plan(np.random.default_rng(0), pending=np.full(len(race.pulls), 10**10))
     return counts / counts.sum()
 
 
@@ -46,7 +47,7 @@ def log_factors(round_, a, b, margin, u):
 @pytest.mark.parametrize("seed", range(5))
 def test_each_gambler_bets_on_the_best_other_arm_of_the_earlier_rounds(seed):
     rng, (u, weights) = np.random.default_rng(seed), NORMAL_BETS
-    race, gains = RaceState(5, UNIT, delta=0.1), np.zeros((5, len(u)))
+    race, gains = mean_race(5, UNIT, delta=0.1), np.zeros((5, len(u)))
     while not race.certified:
         round_, earlier = noisy(rng.integers(0, 9, 5), -0.2 * np.arange(5), rng), race.ranking
         race.count(round_)
@@ -66,7 +67,7 @@ def test_the_pair_rule_is_its_definition(top, epsilon, seed, rules):
     rng, (u, weights) = np.random.default_rng(seed), NORMAL_BETS.for_gaps_above(epsilon, 1)
     if epsilon and rules == "race-2":
         u, weights = np.array([2, 1.2, 0.72, 0.36]), np.array([0.1, 0.1, 0.1, 0.7])
-    race = RaceState(4, UNIT, delta=0.1, epsilon=epsilon, top=top, pairs=True, rules=rules)
+    race = mean_race(4, UNIT, delta=0.1, epsilon=epsilon, top=top, pairs=True, rules=rules)
     gains, beaten = np.zeros((4, 4, 2, len(u))), np.zeros((4, 4), bool)
     level = top * (4 - top) / 0.1
     while not race.certified:
@@ -84,7 +85,7 @@ def test_the_pair_rule_is_its_definition(top, epsilon, seed, rules):
 
 
 def test_an_arm_that_takes_the_lead_late_has_all_its_rounds_counted():
-    race, means = RaceState(9, UNIT, delta=1e-9, pairs=True), -0.01 * np.arange(9)
+    race, means = mean_race(9, UNIT, delta=1e-9, pairs=True), -0.01 * np.arange(9)
     rounds = [Round(np.full(9, 10), 10 * means)] * 3 + [Round(np.full(9, 10), 9.0 * np.eye(9)[8])]
     for round_ in rounds:
         race.count(round_)
@@ -100,7 +101,7 @@ def test_arms_that_come_and_go_near_the_lead_have_each_round_counted_once(has_ro
         monkeypatch.setattr(evidence, "_SPARE_BYTES", 0)
         monkeypatch.setattr(evidence, "_PAIRS_AT_ONCE", 5)
     rng, (u, weights) = np.random.default_rng(0), NORMAL_BETS
-    race, gains = RaceState(9, UNIT, delta=1e-9, pairs=True), np.zeros((9, 9, len(u)))
+    race, gains = mean_race(9, UNIT, delta=1e-9, pairs=True), np.zeros((9, 9, len(u)))
     for _ in range(40):
         race.count(round_ := noisy(rng.integers(0, 9, 9), np.zeros(9), rng))
         for a, b in itertools.permutations(range(9), 2):
@@ -111,7 +112,7 @@ def test_arms_that_come_and_go_near_the_lead_have_each_round_counted_once(has_ro
 
 def test_accounts_that_were_let_go_come_back_the_same_after_recalls(monkeypatch):
     def against():
-        race, n = RaceState(9, UNIT, delta=1e-3, pairs=True), np.full(9, 4)
+        race, n = mean_race(9, UNIT, delta=1e-3, pairs=True), np.full(9, 4)
         race.count(Round(n, np.r_[np.zeros(8), -20]))
         race._pulls_at_drop[8] = 1e-99  # long ago
         race.recall()
@@ -135,15 +136,15 @@ def test_memory_follows_the_arms_that_are_still_in():
         return most
 
     opening = Round(np.ones(500, int), 1.0 * (np.arange(500) < 250))
-    assert peak(RaceState(500, Bernoulli(), delta=0.1, top=10), [opening]) < 80e6
-    race = RaceState(2000, Bernoulli(), delta=0.1, items=10**5)
-    race.count(Round.on_items(np.repeat(1.0 * (np.arange(2000) < 2)[:, None], 20, axis=1)))
+    assert peak(mean_race(500, Bernoulli(), delta=0.1, top=10), [opening]) < 80e6
+    race = mean_race(2000, Bernoulli(), delta=0.1, items=10**5)
+    race.count(on_items(np.repeat(1.0 * (np.arange(2000) < 2)[:, None], 20, axis=1)))
     two_tied = Round.on_items(np.ones((2, 5000)), np.arange(2), 2000)
     assert peak(race, [two_tied] * 4) < 5e6
 
 
 def test_a_bounded_round_is_centred_on_earlier_rounds_only():
-    race = RaceState(2, Bounded(10, 14), delta=1e-9)
+    race = mean_race(2, Bounded(10, 14), delta=1e-9)
     race.count(Round(np.array([0, 3]), np.array([0.0, 42])))  # compares nothing
     race.count(Round(np.array([1, 1]), np.array([12.0, 10]), np.zeros(2)))
     race.count(Round(np.array([1, 1]), np.array([14.0, 11]), np.zeros(2)))
@@ -159,7 +160,7 @@ def test_a_bounded_round_is_centred_on_earlier_rounds_only():
 
 
 def test_one_period_of_totals_can_be_judged():
-    race = RaceState(3, Bernoulli(), delta=0.05, pairs=True)
+    race = mean_race(3, Bernoulli(), delta=0.05, pairs=True)
     race.count(Round(np.full(3, 20_000), np.array([400.0, 410, 560])))
     assert (race.certified, race.leaders) == (True, [2])
 
@@ -167,9 +168,9 @@ def test_one_period_of_totals_can_be_judged():
 @pytest.mark.parametrize("n_items", [40, math.inf])
 def test_a_duel_on_items_follows_the_mean_of_the_unseen_ones(n_items):
     scores = np.random.default_rng(0).random((2, 12)) * [[1], [0.5]]
-    race = RaceState(2, Bounded(0, 2), delta=1e-9, epsilon=0.2, items=n_items, rules="race-1")
+    race = mean_race(2, Bounded(0, 2), delta=1e-9, epsilon=0.2, items=n_items, rules="race-1")
     for part in np.split(2 * scores, [1, 5], axis=1):
-        race.count(Round.on_items(part))
+        race.count(on_items(part))
     (u, weights), wealth, lead = ITEM_BETS.for_gaps_above(0.1, 1), 1, 0
     for i, d in enumerate(scores[0] - scores[1]):
         mean = -0.1 if n_items == math.inf else (-0.1 * n_items - lead) / (n_items - i)
@@ -178,20 +179,20 @@ def test_a_duel_on_items_follows_the_mean_of_the_unseen_ones(n_items):
 
 
 def test_a_round_of_items_must_hold_every_survivor_and_fit_the_benchmark():
-    race = RaceState(3, Bernoulli(), delta=0.1, items=2)
+    race = mean_race(3, Bernoulli(), delta=0.1, items=2)
     with pytest.raises(ValueError, match="every survivor's score"):
-        race.count(Round.on_items(np.array([[1.0], [np.nan], [0]])))
+        race.count(on_items(np.array([[1.0], [np.nan], [0]])))
     with pytest.raises(ValueError, match="past the last of the 2 items"):
-        race.count(Round.on_items(np.ones((3, 3))))
+        race.count(on_items(np.ones((3, 3))))
     assert race.rounds == 0
 
 
 def test_plans_allow_for_pending_rounds_and_change_nothing():
-    rng, race = np.random.default_rng(0), RaceState(3, Bernoulli(), delta=0.1, items=10)
-    assert race.plan(rng, size=10).tolist() == [4, 4, 4]
-    assert race.plan(rng, size=10, pending=np.full(3, 8)).tolist() == [2, 2, 2]
-    assert not race.plan(rng, pending=np.full(3, 10)).any()
-    race = RaceState(3, UNIT, delta=0.1)
+    rng, race = np.random.default_rng(0), mean_race(3, Bernoulli(), delta=0.1, items=202)
+    assert race.plan(rng, pending=np.full(3, 130)).tolist() == [4, 4, 4]
+    assert race.plan(rng, pending=np.full(3, 200)).tolist() == [2, 2, 2]
+    assert not race.plan(rng, pending=np.full(3, 202)).any()
+    race = mean_race(3, UNIT, delta=0.1)
     race.count(Round(np.full(3, 100), np.array([10.0, 5, 0])))
     plan = race.plan(rng, pending=np.full(3, 9900))
     assert plan.sum() == pytest.approx(900, abs=2)
@@ -204,8 +205,8 @@ def test_plans_allow_for_pending_rounds_and_change_nothing():
 @pytest.mark.parametrize("epsilon", [0, 0.1])
 def test_shifts_and_units_change_nothing(features, epsilon):
     rng, means = np.random.default_rng(0), 0.2 * np.arange(4)
-    plain = RaceState(4, UNIT, delta=0.1, epsilon=epsilon, features=features)
-    moved = RaceState(4, Gaussian(7), delta=0.1, epsilon=7 * epsilon, features=features)
+    plain = mean_race(4, UNIT, delta=0.1, epsilon=epsilon, features=features)
+    moved = mean_race(4, Gaussian(7), delta=0.1, epsilon=7 * epsilon, features=features)
     while not plain.certified:
         assert shares(moved) == pytest.approx(shares(plain), abs=1e-4)
         counts, sums, *_ = round_ = noisy(plain.plan(rng), means, rng)
@@ -216,7 +217,7 @@ def test_shifts_and_units_change_nothing(features, epsilon):
 
 
 def test_estimates_are_close_to_least_squares_with_an_effect_for_each_round():
-    rng, race, rows, rewards = np.random.default_rng(0), RaceState(4, UNIT, delta=1e-99), [], []
+    rng, race, rows, rewards = np.random.default_rng(0), mean_race(4, UNIT, delta=1e-99), [], []
     for j in range(12):
         counts, sums, *_ = round_ = noisy(rng.integers(20, 200, 4), np.zeros(4) + j, rng)
         race.count(round_)
@@ -227,7 +228,7 @@ def test_estimates_are_close_to_least_squares_with_an_effect_for_each_round():
 
 
 def test_an_arm_that_has_not_been_compared_has_no_estimate_and_an_even_share():
-    race = RaceState(3, UNIT, delta=0.1)
+    race = mean_race(3, UNIT, delta=0.1)
     race.count(Round(np.array([0, 4, 4]), np.array([0.0, -8, -7])))
     assert np.isnan(race.means[0])
     assert race.ranking.tolist() == [2, 1, 0]
@@ -235,7 +236,7 @@ def test_an_arm_that_has_not_been_compared_has_no_estimate_and_an_even_share():
 
 
 def test_a_verdict_stands_whatever_comes_later():
-    race = finish(RaceState(3, UNIT, delta=0.1, epsilon=0.5), [0, 2, 0])
+    race = finish(mean_race(3, UNIT, delta=0.1, epsilon=0.5), [0, 2, 0])
     race.count(Round(np.full(3, 10**4), np.array([1e5, 0, 0])))
     assert (race.certified, race.leaders) == (True, [1])
     assert not race.plan(np.random.default_rng(0)).any()
@@ -244,19 +245,19 @@ def test_a_verdict_stands_whatever_comes_later():
 @pytest.mark.parametrize("top", [1, 2, 3])
 def test_copies_of_the_best_arm_do_not_stall_the_race(top):
     features = np.array([[0, 1, 1], [0.3, 0, 0], [0.1 + 0.2, 0, 0], [0.3, 0, 0], [0, 1, 1]])
-    race = finish(RaceState(5, UNIT, delta=0.01, top=top, features=features), 3 * features[:, 0])
+    race = finish(mean_race(5, UNIT, delta=0.01, top=top, features=features), 3 * features[:, 0])
     assert race.leaders.tolist() == [1, 2, 3][:top]
 
 
 @pytest.mark.parametrize("value", [0.0, 2.0])
 def test_arms_that_are_all_the_same_need_no_pulls(value):
-    assert RaceState(3, UNIT, delta=0.1, features=np.full((3, 2), value)).certified
+    assert mean_race(3, UNIT, delta=0.1, features=np.full((3, 2), value)).certified
 
 
 @pytest.mark.parametrize("rules", RULES)
 def test_a_linear_duel_scales_its_bets_and_nothing_else(rules):
     features = np.array([[1.0, 0], [1, 0.1], [0, 1]])
-    race = RaceState(3, UNIT, delta=1e-9, epsilon=0.05, features=features, rules=rules)
+    race = mean_race(3, UNIT, delta=1e-9, epsilon=0.05, features=features, rules=rules)
     race.count(Round(np.array([0, 0, 400]), np.array([0, 0, -40.0])))
     y, is_old = features[0] - features[1], rules == "race-1"
     u, weights = NORMAL_BETS.for_gaps_above(0.05, 1) if is_old else tie_bets(NORMAL_BETS, 0.05)
@@ -268,7 +269,7 @@ def test_a_linear_duel_scales_its_bets_and_nothing_else(rules):
 
 
 def test_the_bet_on_tied_coins_follows_the_variance_of_earlier_rounds():
-    race = RaceState(2, Bernoulli(), delta=1e-9, epsilon=0.01)
+    race = mean_race(2, Bernoulli(), delta=1e-9, epsilon=0.01)
     race.count(Round(np.array([50, 49]), np.array([5.0, 4.5])))  # so the centre is 0.1
     before = race.evidence.advance(0, 0, np.array(0), np.array(1))
     race.count(Round(np.array([200, 200]), np.array([80.0, 60])))
@@ -282,12 +283,12 @@ def test_the_bet_on_tied_coins_follows_the_variance_of_earlier_rounds():
 def test_the_bet_on_tied_items_follows_the_variance_of_earlier_rounds():
     scores = np.random.default_rng(0).random((2, 30)) * [[1], [0.8]]
     race, d = (
-        RaceState(2, Bounded(0, 1), delta=1e-9, epsilon=0.02, items=math.inf),
+        mean_race(2, Bounded(0, 1), delta=1e-9, epsilon=0.02, items=math.inf),
         -np.diff(scores.T),
     )
     wealth = 1
     for start, end in [(0, 10), (10, 20), (20, 30)]:
-        race.count(Round.on_items(scores[:, start:end]))
+        race.count(on_items(scores[:, start:end]))
         earlier = np.append(d[:start], 0)
         u, weights = tie_bets(ITEM_BETS, 0.02, earlier.var() + 0.5 / len(earlier))
         wealth = wealth * (1 - u + u * (1 + d[start:end]) / 0.98).prod(axis=0)
@@ -296,7 +297,7 @@ def test_the_bet_on_tied_items_follows_the_variance_of_earlier_rounds():
 
 def test_among_ties_the_rivals_share_evenly_and_a_close_runner_up_keeps_its_own():
     def split(runner_up):
-        race = RaceState(4, UNIT, delta=0.05, epsilon=0.1)
+        race = mean_race(4, UNIT, delta=0.05, epsilon=0.1)
         race.count(Round(np.full(4, 1000), 1000 * np.array([0, runner_up, -0.042, -0.05])))
         assert race.survivors.all()
         return shares(race) / shares(race)[1]
@@ -306,7 +307,7 @@ def test_among_ties_the_rivals_share_evenly_and_a_close_runner_up_keeps_its_own(
 
 
 def test_when_every_gambler_wins_at_once_one_arm_stays():
-    race = RaceState(2, UNIT, delta=0.1)
+    race = mean_race(2, UNIT, delta=0.1)
     race.count(Round(np.array([9, 9]), np.zeros(2)))
     race.threshold = -math.inf
     race.count(Round(np.array([9, 9]), np.array([0, 1.0])))
@@ -315,7 +316,7 @@ def test_when_every_gambler_wins_at_once_one_arm_stays():
 
 @pytest.mark.parametrize("pairs", [False, True])
 def test_a_recalled_arm_starts_afresh(pairs):
-    race = RaceState(3, UNIT, delta=0.5, pairs=pairs)
+    race = mean_race(3, UNIT, delta=0.5, pairs=pairs)
     race.count(Round(np.full(3, 4), np.array([0, 0, -12.0])))
     assert race.dropped_in[2] == 1
     for pulls, back in [(10**7, False), (10**9, True)]:  # z = 6, and 12 exp(z²/2) ≈ 8·10⁸
@@ -329,7 +330,7 @@ def test_a_recalled_arm_starts_afresh(pairs):
 
 
 def test_a_recalled_arm_must_be_beaten_again():
-    race = RaceState(3, UNIT, delta=0.5, pairs=True)
+    race = mean_race(3, UNIT, delta=0.5, pairs=True)
     race.count(Round(np.full(3, 4), np.array([0, 0, -12.0])))
     race.count(Round(np.array([10**9, 10**9, 0]), np.zeros(3)))
     race.recall()
@@ -341,14 +342,14 @@ def test_a_recalled_arm_must_be_beaten_again():
 @pytest.mark.parametrize(("rules", "ends"), [("race-1", False), ("race-2", True)])
 def test_on_seeds_a_best_arm_that_bad_luck_dropped_comes_back(top, rules, ends):
     rng, means = np.random.default_rng(0), np.array([[0.9]] * top + [[0.5]] * 2)
-    race = RaceState(top + 2, Bounded(0, 1), delta=0.9, top=top, items=math.inf, rules=rules)
+    race = mean_race(top + 2, Bounded(0, 1), delta=0.9, top=top, items=math.inf, rules=rules)
     while not race.certified and race.rounds < 250:
         counts = race.plan(rng)
         scores = np.where(counts[:, None] > 0, means, np.nan) * np.ones(counts.max())
         scores[0] *= (
             race.dropped_in[0] < 0 and race.pulls[0] < race.pulls.max()
         )  # 0 until it is back
-        race.count(Round.on_items(scores))
+        race.count(on_items(scores))
         race.recall()
     assert race.certified == ends
     assert (0 in race.leaders) == ends
@@ -356,8 +357,8 @@ def test_on_seeds_a_best_arm_that_bad_luck_dropped_comes_back(top, rules, ends):
 
 @pytest.mark.parametrize("pairs", [False, True])
 def test_on_seeds_an_arm_that_sits_out_is_neither_bet_on_nor_against(pairs):
-    race = RaceState(3, Bernoulli(), delta=0.1, items=math.inf, pairs=pairs)
-    race.count(Round.on_items(np.array([[np.nan] * 4, [1, 1, 1, 0], [0, 0, 0, 0]])))
+    race = mean_race(3, Bernoulli(), delta=0.1, items=math.inf, pairs=pairs)
+    race.count(on_items(np.array([[np.nan] * 4, [1, 1, 1, 0], [0, 0, 0, 0]])))
     u, weights = ITEM_BETS
     assert np.exp(race.against) - pairs == pytest.approx(
         [1, (1 - u) ** 3 @ weights, (1 + u) ** 3 @ weights]
@@ -366,7 +367,7 @@ def test_on_seeds_an_arm_that_sits_out_is_neither_bet_on_nor_against(pairs):
 
 @pytest.mark.parametrize("top", [1, 2])
 def test_the_least_epsilon_is_where_the_closest_duel_reaches_the_threshold(top):
-    race = RaceState(4, Gaussian(3), delta=1e-3, top=top)
+    race = mean_race(4, Gaussian(3), delta=1e-3, top=top)
     assert race.least_epsilon()() == math.inf
     race.count(round_ := Round(np.full(4, 50), np.array([30.0, 20, 10, 0])))
     later = race.least_epsilon()
@@ -377,14 +378,14 @@ def test_the_least_epsilon_is_where_the_closest_duel_reaches_the_threshold(top):
 
 
 def test_a_round_may_be_held_to_so_many_pulls_of_each_arm_in_it():
-    rng, race = np.random.default_rng(0), RaceState(3, UNIT, delta=0.1, fewest=(20, 4))
+    rng, race = np.random.default_rng(0), mean_race(3, UNIT, delta=0.1, fewest=(20, 4))
     assert race.plan(rng).tolist() == [20, 20, 20]
     race.count(Round(np.full(3, 20), np.array([0, 0, -99.0])))
     assert race.plan(rng).tolist() == [4, 4, 0]
 
 
 def test_with_features_the_gamblers_sit_out_a_large_first_round():
-    race = RaceState(3, UNIT, delta=0.1, features=np.eye(3), fewest=(12, 4))
+    race = mean_race(3, UNIT, delta=0.1, features=np.eye(3), fewest=(12, 4))
     for has_ended in (False, True):
         race.count(Round(np.full(3, 12), np.array([0, 0, 99.0])))
         assert (race.against.any(), race.certified, race.leaders[0]) == (has_ended, has_ended, 2)
@@ -393,8 +394,8 @@ def test_with_features_the_gamblers_sit_out_a_large_first_round():
 def test_the_units_of_a_feature_do_not_matter():
     rng = np.random.default_rng(0)
     features = np.column_stack([np.ones(6), rng.standard_normal((6, 2))])
-    plain = RaceState(6, UNIT, delta=1e-9, features=features)
-    awkward = RaceState(6, UNIT, delta=1e-9, features=features * [1, 1, 1e-9] + [0, 1e7, 0])
+    plain = mean_race(6, UNIT, delta=1e-9, features=features)
+    awkward = mean_race(6, UNIT, delta=1e-9, features=features * [1, 1, 1e-9] + [0, 1e7, 0])
     for _ in range(8):
         round_ = noisy(rng.integers(0, 3, 6), 0.3 * features[:, 1], rng)
         plain.count(round_)
@@ -405,7 +406,7 @@ def test_the_units_of_a_feature_do_not_matter():
 
 def test_targets_are_chosen_among_by_pulling_other_arms():
     targets = np.array([[1, 0, 0, 5], [math.cos(0.3), math.sin(0.3), 0, 5]])
-    race = RaceState(3, UNIT, delta=0.01, features=np.eye(3, 4), targets=targets)
+    race = mean_race(3, UNIT, delta=0.01, features=np.eye(3, 4), targets=targets)
     finish(race, [2, 0, 0])
     assert (race.leaders, race.survivors.tolist()) == ([0], [True, False])
     # The best design for one direction y of an orthonormal basis is proportional to |y|.
@@ -415,10 +416,10 @@ def test_targets_are_chosen_among_by_pulling_other_arms():
 
 def test_what_cannot_be_raced_is_refused():
     with pytest.raises(ValueError, match="no pulls can compare targets 0 and 2"):
-        RaceState(2, UNIT, delta=0.1, features=np.eye(2, 3), targets=np.eye(3))
-    with pytest.raises(ValueError, match="known sigma or bounded"):
-        RaceState(2, Gaussian("unknown"), delta=0.1)
+        mean_race(2, UNIT, delta=0.1, features=np.eye(2, 3), targets=np.eye(3))
+    with pytest.raises(ValueError, match="Race needs a known sigma"):
+        mean_race(2, Gaussian("unknown"), delta=0.1)
     with pytest.raises(ValueError, match="bounded scores"):
-        RaceState(2, UNIT, delta=0.1, items=5)
+        mean_race(2, UNIT, delta=0.1, items=5)
     with pytest.raises(ValueError, match="top must be less than the number of arms, 2"):
-        RaceState(2, UNIT, delta=0.1, top=2)
+        mean_race(2, UNIT, delta=0.1, top=2)

@@ -1,11 +1,11 @@
-"""The published counts of a dose-finding trial for acute migraine."""
+"""Instances that are small enough to print: a dose-finding trial, and a hard linear bandit."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bandits._checks import Floats, Integers
-from bandits.instances import BernoulliBandit
+from bandits._checks import Floats, Integers, integer, positive
+from bandits.instances import BernoulliBandit, LinearBandit
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,3 +55,21 @@ def migraine_trial() -> DoseTrial:
         responders=np.array([13, 4, 5, 16, 12, 14, 14, 21]),
         patients=np.array([133, 32, 44, 63, 63, 65, 59, 58]),
     )
+
+
+def soare_bandit(dimension: int, angle: float) -> LinearBandit:
+    """The instance of Soare, Lazaric and Munos (2014), on which a bad arm teaches the most.
+
+    The arms are the canonical basis and one more, turned from the first towards the second by
+    `angle`. The parameter is twice the first basis vector, and the noise is standard Gaussian.
+
+    Examples
+    --------
+    >>> from bandits.datasets import soare_bandit
+    >>> soare_bandit(2, 0.1).means.round(3)
+    array([2.  , 0.  , 1.99])
+    """
+    basis = np.eye(integer("dimension", dimension, minimum=2))
+    angle = positive("angle", angle)
+    turned = np.cos(angle) * basis[0] + np.sin(angle) * basis[1]
+    return LinearBandit(np.vstack([basis, turned]), 2 * basis[0])
