@@ -49,3 +49,10 @@ def test_only_a_failed_claim_counts_as_a_catch(new, report, capsys):
     bug = Bug("A change", old, new, chapter="01-uniform", fails=["uniform-listing"])
     assert caught(bug, BOOK) == report.endswith("fails")
     assert report in capsys.readouterr().out
+
+
+def test_a_guard_does_not_hide_whether_a_claim_fails(capsys):
+    old = "claims = Claims()"
+    new = f"{old}\nassert False\nclaims.exact('guarded', 'It holds', predicted=0, measured=1)"
+    assert caught(Bug("A change", old, new, None, "01-uniform", ["guarded"], in_chapter=True), BOOK)
+    assert "guarded fails" in capsys.readouterr().out

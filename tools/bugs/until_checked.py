@@ -1,5 +1,8 @@
 """Run a chapter's code until the named claims are checked, and write down how each came out.
 
+A chapter's `assert` statements are left out. They guard against such things as capped runs, and
+would hide whether the claim itself notices the bug.
+
 The arguments are the code's file, the file to write, and the claims' keys.
 """
 
@@ -17,7 +20,7 @@ def main(script: str, results: str, *keys: str) -> None:
     with patch("bandits.report.claims.forgiving", return_value=True):
         for statement in ast.parse(Path(script).read_bytes()).body:
             module = ast.Module([statement], [])
-            code = compile(module, script, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            code = compile(module, script, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, optimize=1)
             if coroutine := eval(code, names):  # from a statement that awaits, as a notebook may
                 asyncio.run(coroutine)
             checked = names["claims"].checked if "claims" in names else {}
