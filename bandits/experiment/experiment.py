@@ -16,7 +16,7 @@ from bandits.experiment.ledger import Journal, Ledger
 from bandits.experiment.load import load_events, revision
 from bandits.experiment.policies import policy_for
 from bandits.experiment.run import Evaluation
-from bandits.experiment.settings import Settings, chosen_method, in_order, own_stream, shuffled
+from bandits.experiment.settings import Settings, arm_names, chosen_method, own_stream, shuffled
 from bandits.experiment.status import Status
 from bandits.experiment.store import NOTES, Event, Record, Store, Trial
 from bandits.rewards import RewardModel
@@ -120,7 +120,7 @@ class Experiment:
         items: Iterable[ItemName] | None = None,
         top: int = 1,
     ) -> None:
-        names, rng = in_order("arms", arms), generator(rng)
+        names, rng = arm_names(arms), generator(rng)
         rng = rng if items is None else own_stream(rng, names)
         settings = Settings(
             arms=names,

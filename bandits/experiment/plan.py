@@ -452,7 +452,9 @@ def _guess(goal: Goal, gains: Floats, sigma: float | None) -> Guess:
     return Guess(gains / width, unit_rewards, sigma and sigma / width, epsilon / width, delta)
 
 
-def _gains(goal: Goal, means: Any, n_arms: int | None, gap: float | None, top: int) -> Floats:
+def _gains(
+    goal: Goal, means: ArrayLike | Mapping | None, n_arms: int | None, gap: float | None, top: int
+) -> Floats:
     """The guessed means, turned so that more is better; bounded ones count from the worse end."""
     rewards = goal.rewards
     if means is not None and n_arms is None and gap is None:

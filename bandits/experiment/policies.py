@@ -230,14 +230,9 @@ class RacePolicy:
     median, an arm that returns to a list first catches up on the items that it missed.
     """
 
-    _race: RaceState | MedianRace
-    _queued: int  # how many rounds, and how many cancelled trials, the queues have taken in
-    _cancelled: int
-    _missed: dict[int, range]  # the positions on which returning arms must catch up
-    _vacated: list[tuple[int, int]]
-
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings, self._ledger, self._audit = settings, ledger, Audit(settings, ledger)
+        self._has_bounds = isinstance(settings.items, tuple) and settings.rewards.bounded
         self._begin(np.arange(len(settings.arms)))
         if self._race.certified:
             raise ValueError(
@@ -249,6 +244,34 @@ class RacePolicy:
         self._loaded = 0
         self._known: KnownScores | None = None  # if scores were loaded; rounds narrow its bounds
         self._sure: list[int] = []  # the top arms, if the known scores leave no doubt
+
+    def _begin(self, admitted: Integers) -> None:
+        """Race these arms, which the race itself numbers from 0."""
+        settings, self._admitted = self._settings, admitted
+        n_items = None if settings.items is None else settings.n_positions
+        problem = replace(settings.problem, n_arms=len(admitted), n_items=n_items)
+        race = Race(delta=settings.delta, epsilon=settings.epsilon, top=settings.top)
+        race.fewest = fewest_in_rounds(problem) if settings.format > 2 else (1, 1)
+        self._race = new_race(problem, race, rules=settings.rules[1])
+        self._is_wanted = np.isin(np.arange(len(settings.arms)), admitted)
+        # Each arm's first position after the counted rounds, and after all `_planned` of them:
+        self._counted_to = self._planned_to = np.zeros(len(settings.arms), np.int64)
+        self._planned = 0
+        self._spent: list[int] = []  # the results after each counted round
+        self._last_counted = 0  # the latest trial in those rounds
+        self._requeue()
+
+    def _requeue(self) -> None:
+        """Look again through the uncounted rounds, whose trials and order the field decides."""
+        # How many rounds, and how many cancelled trials, the queues have taken in:
+        self._queued, self._queued_to = self._race.rounds, self._counted_to
+        self._cancelled = 0
+        # The positions on which returning arms must catch up:
+        self._missed = self._race.missed() if isinstance(self._race, MedianRace) else {}
+        # The positions and arms still to be asked for: first those that were missed or cancelled.
+        self._vacated = sorted((k, arm) for arm, missed in self._missed.items() for k in missed)
+        self._awaited = self._vacated.copy() or None  # by the next step: catching up, or a round
+        self._queue: deque[tuple[int, int]] = deque()
 
     def choose(self) -> Choice | Quotas | None:
         if self.refutation() or self._sure:
@@ -320,35 +343,6 @@ class RacePolicy:
         totals = partial(_totals, ledger, end, table if is_list else None)
         field = Field(ranking, leaders, out_after, begun, race.threshold, means)
         return Estimates(settings, totals, race.least_epsilon(), refutation, field, table, between)
-
-    @property
-    def _has_bounds(self) -> bool:
-        return isinstance(self._settings.items, tuple) and self._settings.rewards.bounded
-
-    def _begin(self, admitted: Integers) -> None:
-        """Race these arms, which the race itself numbers from 0."""
-        settings, self._admitted = self._settings, admitted
-        problem = replace(settings.problem, n_arms=len(admitted), n_items=settings.n_items)
-        race = Race(delta=settings.delta, epsilon=settings.epsilon, top=settings.top)
-        race.fewest = fewest_in_rounds(problem) if settings.format > 2 else (1, 1)
-        self._race = new_race(problem, race, rules=settings.rules[1])
-        self._is_wanted = np.isin(np.arange(len(settings.arms)), admitted)
-        # Each arm's first position after the counted rounds, and after all `_planned` of them:
-        self._counted_to = self._planned_to = np.zeros(len(settings.arms), np.int64)
-        self._planned = 0
-        self._spent: list[int] = []  # the results after each counted round
-        self._last_counted = 0  # the latest trial in those rounds
-        self._requeue()
-
-    def _requeue(self) -> None:
-        """Look again through the uncounted rounds, whose trials and order the field decides."""
-        self._queued, self._queued_to = self._race.rounds, self._counted_to
-        self._cancelled = 0
-        self._missed = self._race.missed() if isinstance(self._race, MedianRace) else {}
-        # The positions and arms still to be asked for: first those that were missed or cancelled.
-        self._vacated = sorted((k, arm) for arm, missed in self._missed.items() for k in missed)
-        self._awaited = self._vacated.copy() or None  # by the next step: catching up, or a round
-        self._queue: deque[tuple[int, int]] = deque()
 
     def _read_on(self) -> None:
         if self._loaded < self._ledger.loaded:

@@ -47,18 +47,16 @@ class Settings(Goal):
         if self.method == "race":
             check_race(len(self.arms), self.rewards, self.top, self.items is not None)
         of_type("trust_features", self.trust_features, bool | np.bool_, "True or False")
-        is_as_ever = self.rewards.bounded and (self.features is None or self.trust_features)
         if not self.format:
+            is_as_ever = self.rewards.bounded and (self.features is None or self.trust_features)
             is_plain = self.method == "top-two" and not self.revised
             object.__setattr__(self, "format", 1 if is_plain and is_as_ever else 3)
 
     @property
-    def n_items(self) -> float | None:
-        return math.inf if self.items == "seeds" else len(self.items) if self.items else None
-
-    @property
     def n_positions(self) -> float:
-        return (self.n_items or math.inf) if self.method == "race" else 0
+        if isinstance(self.items, tuple):
+            return len(self.items)
+        return math.inf if self.method == "race" else 0
 
     @property
     def by_median(self) -> bool:
@@ -178,17 +176,15 @@ def check_race(n_arms: int, rewards: RewardModel, top: int, has_items: bool) -> 
 
 def some(argument: str, names: Iterable[ArmName]) -> tuple[Any, ...]:
     if isinstance(names, str | bytes) or not isinstance(names, Iterable):
-        wanted = "'seeds' or " * (argument == "items") + "a list of names"
-        raise TypeError(f"{argument} must be {wanted}, like ['a'] or range(800): {names!r:.80}")
+        raise TypeError(f"{argument} must be a list of names, such as ['a', 'b']: {names!r:.80}")
     first = islice(names, MOST_NAMES + 1)  # the rest may be endless
     return tuple(name.item() if isinstance(name, np.generic) else name for name in first)
 
 
-def in_order(kind: str, names: Iterable[ArmName]) -> tuple[Any, ...]:
-    """A set's order changes from one process to the next, and a table would give its headers."""
-    if isinstance(names, set | frozenset) or len(getattr(names, "shape", ())) > 1:
-        raise TypeError(f"{kind} must be a list of names, in order, not a {type(names).__name__}")
-    check_names(kind, names := some(kind, names))
+def arm_names(arms: Iterable[ArmName]) -> tuple[ArmName, ...]:
+    if isinstance(arms, set | frozenset):
+        raise TypeError("arms must be a list of names, since a set has no fixed order")
+    check_names("arms", names := some("arms", arms))
     return names
 
 
@@ -205,7 +201,13 @@ def shuffled(items: Iterable[ItemName] | None, rng: Generator) -> Items:
     """The user's `items`, checked, and in the order of the race."""
     if items is None or (isinstance(items, str) and items == "seeds"):
         return None if items is None else "seeds"
-    names = in_order("items", items)
+    # A set's order changes from one process to the next, and a table would give its headers.
+    is_flat = isinstance(items, Iterable) and len(getattr(items, "shape", [0])) == 1
+    if not is_flat or isinstance(items, str | bytes | set | frozenset):
+        given = repr(items) if isinstance(items, str | int) else f"a {type(items).__name__}"
+        wanted = "'seeds' or a list of names, such as ['q1', 'q2'] or range(800)"
+        raise TypeError(f"items must be {wanted}, not {given}")
+    names = some("items", items)
     return tuple(names[k] for k in rng.permutation(len(names)))
 
 

@@ -243,6 +243,11 @@ def test_ten_thousand_arms():
     assert repr(status).endswith("and 9,980 more")
 
 
+def test_a_data_frame_names_the_arms_by_its_headers_as_a_dict_does():
+    frame = pd.DataFrame({"a": [0, 1], "b": [1, 1]})
+    assert Experiment(frame, rewards=Bernoulli(), delta=0.1).arms == ("a", "b")
+
+
 def test_the_settings_can_be_read_and_not_assigned():
     experiment = new(epsilon=0.25)
     for name in ("arms", "rewards", "delta", "epsilon", "direction", "top", "items", "path"):

@@ -265,6 +265,8 @@ def test_the_certifiable_epsilon_is_where_the_pair_rule_would_stop(items):
         ({"items": 800}, r"range\(800\)"),
         ({"items": "questions"}, "'seeds' or a list"),
         ({"items": {1, 2}}, "not a set"),
+        ({"items": np.array(800)}, "'seeds' or a list"),
+        ({"items": TABLE}, "'seeds' or a list"),
         ({"items": []}, "at least 1"),
         ({"items": ["q", "q"]}, "'q' appears 2 times"),
         ({"items": ["caf\udce9"]}, "lone surrogate"),
