@@ -118,8 +118,7 @@ class Audit:
     def __init__(self, settings: Settings, ledger: Ledger) -> None:
         self._settings, self._ledger = settings, ledger
         n_arms, rewards, is_race = len(settings.arms), settings.rewards, settings.method == "race"
-        self._of_noise: Refutation | None = None
-        self._of_fit: Refutation | None = None
+        self.refutation: Refutation | None = None  # one of the noise displaces one of the fit
         self._spreads = self._features = None
         if not rewards.bounded and settings.items is None:  # a range is checked at every tell
             variance = (rewards.noise_bound or 0) ** 2
@@ -129,22 +128,18 @@ class Audit:
         self._heard, self._next_look = 0, 1  # numbers of trials
         self._counts, self._residuals = np.zeros((2, n_arms))  # of a race's rounds
 
-    @property
-    def refutation(self) -> Refutation | None:
-        return self._of_noise or self._of_fit
-
     def read_on(self) -> None:
         """Test the spread after every result of the prefix, and the fit as the prefix grows."""
         ledger, end = self._ledger, self._ledger.prefix_end
-        if self._spreads and self._heard < end and not self._of_noise:
+        if (spreads := self._spreads) and self._heard < end:
             if self._heard < ledger.loaded:  # they may have been sorted
-                self._note(*_hear(self._spreads, *ledger.results(0, ledger.loaded), True))
+                self._note(*_hear(spreads, *ledger.results(0, ledger.loaded), True))
                 self._heard = ledger.loaded
             if self._heard + 1 == end and ledger.states[end - 1] == "told":  # the quick, usual case
                 arm, gain = ledger.arms[end - 1], self._settings.gain(ledger.rewards[end - 1])
-                self._note(_hear_one(self._spreads, arm, gain), arm)
+                self._note(_hear_one(spreads, arm, gain), arm)
             else:
-                self._note(*_hear(self._spreads, *ledger.results(self._heard, end), False))
+                self._note(*_hear(spreads, *ledger.results(self._heard, end), False))
             self._heard = end
         if self._features is None:
             return
@@ -182,12 +177,12 @@ class Audit:
         """By the normal mixture of each arm's sum of errors, which the residuals understate."""
         scaled = residuals / (self._settings.rewards.noise_bound or 1)
         log_wealths = (scaled**2 / (counts + _PRIOR_COUNT) - np.log1p(counts / _PRIOR_COUNT)) / 2
-        if log_wealths.sum() > _LEVEL:
+        if log_wealths.sum() > _LEVEL and not self.refutation:
             cause = "No linear function of the features fits the results, at the stated noise."
-            self._of_fit = self._refuted("the linear model", cause, "trust_features=False")
+            self.refutation = self._refuted("the linear model", cause, "trust_features=False")
 
     def _note(self, failure: int, arm: int) -> None:
-        if failure == _PASSED or self._of_noise or not (spreads := self._spreads):
+        if failure == _PASSED or not (spreads := self._spreads):
             return
         name, subject = self._settings.arms[arm], "the Gaussian model"
         model = "Bounded(low, high) for all possible results, not just those seen"
@@ -206,7 +201,8 @@ class Audit:
             whose = whose if failure == _TOO_WIDE else "An arm's results"
             cause = f"{whose} have a standard deviation of about {sigma:.3g}."
             subject, model = "the stated sigma", f"{model}, or Gaussian('unknown') and no features"
-        self._of_noise = self._refuted(subject, cause, model)
+        self.refutation = self._refuted(subject, cause, model)
+        self._spreads = None  # the first failure is final
 
     def _refuted(self, subject: str, cause: str, change: str) -> Refutation:
         advice = HOW_TO_GO_ON.format(f"with {change}")

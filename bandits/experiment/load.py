@@ -75,8 +75,16 @@ def revision(
     added, number = some("add", add), {arm: k for k, arm in enumerate(kept)}
     trials = [k for k, arm in enumerate(ledger.arms) if arm in number]
     trials = [k for k in trials if ledger.states[k] != "cancelled"]
-    if old.items is None:
-        _check_revision_without_items(old, added, scores, ledger.pending.keys() & trials)
+    if old.method == "race" and old.items is None:
+        raise ValueError(
+            "a race without items cannot be revised, since its results are compared only within "
+            "their rounds: begin a new one, with items='seeds' if the arms can share seeds"
+        )
+    if old.items is None and (scores or (added and old.features is not None)):
+        need = "scores needs items" if scores else "a new arm needs its features"
+        raise ValueError(f"{need}: make a new Experiment, and load this one's history into it")
+    if old.items is None and ledger.pending.keys() & trials:
+        raise ValueError("tell the pending trials first: leaving out slow ones could bias a mean")
     new = replace(
         old,
         arms=(*(old.arms[arm] for arm in kept), *added),
@@ -95,19 +103,6 @@ def revision(
         reward = None if math.isnan(rewards[cell]) else rewards[cell]
         events.append(Event("ask" if reward is None else "load", trial, cell[0], reward, position))
     return new, events, {k: ids[cell] for k, cell in cell_of.items()}
-
-
-def _check_revision_without_items(old: Settings, added: Any, scores: Any, pending: set) -> None:
-    if old.method == "race":
-        raise ValueError(
-            "a race without items cannot be revised, since its results are compared only within "
-            "their rounds: begin a new one, with items='seeds' if the arms can share seeds"
-        )
-    if scores or (added and old.features is not None):
-        need = "scores needs items" if scores else "a new arm needs its features"
-        raise ValueError(f"{need}: make a new Experiment, and load this one's history into it")
-    if pending:
-        raise ValueError("tell the pending trials first: leaving out slow ones could bias a mean")
 
 
 def _corrections(scores: Any, new: Settings, ledger: Ledger) -> dict[tuple[int, int], float]:
@@ -201,19 +196,14 @@ def _melted(source: Any, settings: Settings) -> Any:
     arm_of, position_of = finder(settings.arms), finder(settings.items or ())
     if not hasattr(source, "iloc"):
         source = pd.DataFrame({header: column_of(source, header) for header in headers_of(source)})
-    if (
-        isinstance(source.index, pd.RangeIndex)
-        and source.size
-        and position_of(source.columns[0]) < 0
-    ):
+    is_unlabelled = isinstance(source.index, pd.RangeIndex)
+    if is_unlabelled and source.size and position_of(source.columns[0]) < 0:
         source = source.set_index(source.columns[0])
     # Spreadsheets leave empty rows and columns.
     frame = source.loc[source.notna().to_numpy().any(axis=1) | source.index.to_flat_index().notna()]
     frame = frame.dropna(how="all", axis=1)
-    for kind, labels, find in [
-        ("arms", frame.index, arm_of),
-        ("items", frame.columns, position_of),
-    ]:
+    axes = [("arms", frame.index, arm_of), ("items", frame.columns, position_of)]
+    for kind, labels, find in axes:
         if unknown := [label for label in labels if find(label) < 0]:
             raise ValueError(f"{unknown[0]!r:.80} is not one of the {kind}: {_SHAPES_WITH_ITEMS}")
     cells = {"arm": frame.index.repeat(frame.shape[1]), "item": np.tile(frame.columns, len(frame))}

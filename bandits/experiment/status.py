@@ -417,10 +417,12 @@ class Status:
             arm = self._named([self._settings.arms.index(trial.arm)])
             held = self.pulls - self.counted
             yield f"Waiting for trial {trial.id} ({arm}); later results held back: {held:,}."
-        epsilon, risk = self._estimates.epsilon_for(self._top) if self._top else (math.nan, 0)
+        if not self._top:
+            return
+        epsilon, risk = self._estimates.epsilon_for(self._top)
         if epsilon == math.inf:
             yield "There are too few results to certify an arm for any epsilon."
-        elif self._top:
+        else:
             ground = f"risk {risk:g}" if risk else "by the known scores"
             remedy = "go on" if self.state == "running" else "raise the budget"
             # Rounding down would promise more than has been shown.
