@@ -317,22 +317,26 @@ class GapStopping(protocol.SubGaussian, protocol.StoppingRule):
 
     def direction(self, problem: Problem) -> Direction:
         noise_bound, features = self._noise(problem), problem.features_for("LinGapE")
+        largest = np.abs(features).max(initial=0)
         # Beyond these a variance could round to 0 or to infinity, and hide a rival.
-        if (largest := np.abs(features).max(initial=0)) and not 1e-100 < largest < 1e100:
+        if largest > 0 and not 1e-100 < largest < 1e100:
             raise ValueError(f"features must be of a size between 1e-100 and 1e100, not {largest}")
-        arms, n_events = span_coordinates(features), problem.n_arms**2 if self.union_bound else 1
+        # Outside the arms' span A is λI, which changes neither a width nor det(A/λ).
+        arms = span_coordinates(features)
         # A feature below another's rounding error is lost, which matters if it can move a mean.
         lost = 1e-16 * largest * self.norm_bound
         if lost > 1e-9 * noise_bound and arms.shape[1] < balanced_coordinates(features).shape[1]:
             raise ValueError("features differ so much in size that one is lost: use like units")
-        # Outside the arms' span A is λI, which changes neither a width nor det(A/λ).
-        ridge = self.regularization
+        ridge = Ridge(
+            len(arms), features=arms.T, solved=0 * arms.T, regularization=self.regularization
+        )
+        n_events = problem.n_arms**2 if self.union_bound else 1
         return Direction(
-            ridge=Ridge(len(arms), features=arms.T, solved=0 * arms.T, regularization=ridge),
+            ridge=ridge,
             epsilon=self.epsilon,
             log_level=math.log(n_events) - math.log(self.delta),
             noise_bound=noise_bound,
-            bias=math.sqrt(ridge) * self.norm_bound,
+            bias=math.sqrt(self.regularization) * self.norm_bound,
         )
 
 

@@ -96,8 +96,7 @@ class RAGE(SubGaussian, PhasedAlgorithm):
                 active = active[~_beaten(points, means, radius)]
                 times.append(int(total.sum()))
                 n_active.append(1 if stopped else len(active))
-            trace = np.array(times, np.int64), np.array(n_active, float), np.ones(len(times))
-            return Outcome(leader, total, stopped, trace)
+            return Outcome(leader, total, stopped, trace=(times, n_active, [1] * len(times)))
 
         return run
 
@@ -142,7 +141,8 @@ def sparsify(arms: Floats, weights: Floats) -> Floats:
     moments = np.vstack([(points[:, first] * points[:, second]).T, np.ones(len(arms))])
     sizes = np.linalg.norm(moments, axis=0)
     scaled, _ = scipy.optimize.nnls(moments / sizes, moments @ weights, maxiter=30 * len(arms))
-    return scaled / sizes / (scaled / sizes).sum()
+    shares = scaled / sizes
+    return shares / shares.sum()
 
 
 @kernel

@@ -55,12 +55,12 @@ class TopTwo(Strategy):
             low, high = rewards.low, rewards.high
             return Sampler(_choose, _InRange(n_arms, epsilon=epsilon, low=low, high=high))
         if (sigma := rewards.noise_bound) is None:
-            return Sampler(_choose, _UnknownSigma(n_arms, epsilon=epsilon))
+            return Sampler(_choose, _Rivals(n_arms, epsilon=epsilon))
         return Sampler(_choose, _KnownSigma(n_arms, epsilon=epsilon, variance=sigma**2))
 
 
 class _Rivals(Struct):
-    """Each reward model has its own `duel`, which gives Z_b and the leader's share of it."""
+    """For Gaussian rewards of unknown σ. A model that says more has a subclass that uses it."""
 
     epsilon: Constant[float]
     danger: Cache[Floats]
@@ -69,10 +69,20 @@ class _Rivals(Struct):
     log_sizes: Cache[Floats]
 
     def duel(self, state: State, a: int, n_a: float, b: int, n_b: float) -> tuple[float, float]:
-        raise NotImplementedError
+        """Z_b, and the leader's share of it."""
+        lead = state.means[a] - state.means[b] + self.epsilon
+        variance_a, variance_b = self.variances(state, a, b, lead)
+        spread = variance_a * n_b + variance_b * n_a
+        if spread <= 0:
+            return 0.0, n_b / (n_a + n_b)
+        inverse = 1 / spread
+        return lead * lead * n_a * n_b * inverse / 2, variance_a * n_b * inverse
 
-    def lead(self, state: State, a: int, b: int) -> float:
-        return state.means[a] - state.means[b] + self.epsilon
+    def variances(self, state: State, a: int, b: int, lead: float) -> tuple[float, float]:
+        """Spread about the rival hypothesis: a variance low by luck must not end the matter."""
+        variance_a = state.deviations[a] / state.counts[a] + lead * lead / 2
+        variance_b = state.deviations[b] / state.counts[b] + lead * lead / 2
+        return variance_a, variance_b
 
     def log_size(self, b: int, n_b: float) -> float:
         if self.sizes[b] != n_b:
@@ -97,17 +107,8 @@ def _choose(state: State, rivals: _Rivals, rng: Stream) -> int:
 class _KnownSigma(_Rivals):
     variance: Constant[float]
 
-    def duel(self, state: State, a: int, n_a: float, b: int, n_b: float) -> tuple[float, float]:
-        return _gaussian(n_a, self.variance, n_b, self.variance, self.lead(state, a, b))
-
-
-class _UnknownSigma(_Rivals):
-    def duel(self, state: State, a: int, n_a: float, b: int, n_b: float) -> tuple[float, float]:
-        """Spread about the rival hypothesis: a variance low by luck must not end the matter."""
-        lead = self.lead(state, a, b)
-        variance_a = state.deviations[a] / state.counts[a] + lead * lead / 2
-        variance_b = state.deviations[b] / state.counts[b] + lead * lead / 2
-        return _gaussian(n_a, variance_a, n_b, variance_b, lead)
+    def variances(self, state: State, a: int, b: int, lead: float) -> tuple[float, float]:
+        return self.variance, self.variance
 
 
 class _Binary(_Rivals):
@@ -122,22 +123,10 @@ class _InRange(_Rivals):
     low: Constant[float]
     high: Constant[float]
 
-    def duel(self, state: State, a: int, n_a: float, b: int, n_b: float) -> tuple[float, float]:
-        lead = self.lead(state, a, b)
+    def variances(self, state: State, a: int, b: int, lead: float) -> tuple[float, float]:
         variance_a = _with_unseen(state, a, state.means[a] - self.low, lead)
         variance_b = _with_unseen(state, b, self.high - state.means[b], lead)
-        return _gaussian(n_a, variance_a, n_b, variance_b, lead)
-
-
-@inner
-def _gaussian(
-    n_a: float, variance_a: float, n_b: float, variance_b: float, lead: float
-) -> tuple[float, float]:
-    spread = variance_a * n_b + variance_b * n_a
-    if spread <= 0:
-        return 0.0, n_b / (n_a + n_b)
-    inverse = 1 / spread
-    return lead * lead * n_a * n_b * inverse / 2, variance_a * n_b * inverse
+        return variance_a, variance_b
 
 
 @inner

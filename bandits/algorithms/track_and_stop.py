@@ -57,12 +57,11 @@ class TrackAndStop(Strategy):
     def _sampler(self, problem: Problem) -> Sampler:
         """Bounded rewards are tracked as Bernoulli ones, and unknown variances as equal ones."""
         n_arms, rewards = problem.n_arms, problem.rewards
-        published = self.forced_exploration == "garivier-kaufmann"
-        shared = {"offset": published * n_arms / 2, "strict": published}
+        offset = n_arms / 2 if self.forced_exploration == "garivier-kaufmann" else 0
         if not rewards.bounded:
-            return Sampler(_track_gaussian, _GaussianTracker(n_arms, **shared))
-        shared |= {"origin": rewards.origin, "unit": rewards.unit}
-        tracker = _BernoulliTracker(n_arms, scratch=np.zeros((2, n_arms)), **shared)
+            return Sampler(_track_gaussian, _GaussianTracker(n_arms, offset=offset))
+        scale = {"origin": rewards.origin, "unit": rewards.unit}
+        tracker = _BernoulliTracker(n_arms, offset=offset, scratch=np.zeros((2, n_arms)), **scale)
         return Sampler(_track_bernoulli, tracker)
 
 
@@ -78,15 +77,14 @@ class _DefaultStopping(StoppingRule):
 
 
 class _Tracker(Struct):
-    offset: Constant[float]
-    strict: Constant[bool]
+    offset: Constant[float]  # 0, or K/2
     least_count: Cache[int] = 0
     ratios: Cache[Floats]  # x_k = α*_k / α*_a, for the leader a
 
     def too_few(self, count: int, t: int) -> bool:
         """N ≤ √t, or N + K/2 < √t, in squares, which are exact."""
         square = (count + self.offset) ** 2
-        return square < t if self.strict else square <= t
+        return square < t if self.offset > 0 else square <= t
 
     def forced(self, state: State) -> bool:
         """Whether some arm has too few pulls. Counts only grow, so an old minimum often says no."""

@@ -121,10 +121,9 @@ class XYStatic(XYAlgorithm):
                 path.append([part[: last + 1] for part in (times, statistic, radius)])
                 if passed.any() or times[last] == cap:
                     break
-            times, statistic, radius = map(np.concatenate, zip(*path, strict=True))
-            means = means_of(points[last], sums)
-            answer = random_leader(means, rng)
-            return Outcome(answer, counts.copy(), bool(passed.any()), (times, statistic, radius))
+            trace = tuple(map(np.concatenate, zip(*path, strict=True)))
+            answer = random_leader(means_of(points[last], sums), rng)
+            return Outcome(answer, counts.copy(), bool(passed.any()), trace)
 
         return run
 
@@ -264,7 +263,7 @@ class XYAdaptive(XYAlgorithm):
                 n_active.append(len(set(labels[list(active)])))
             # If the run stopped, the active arms are copies of one; if not, all rewards may vote.
             means = means_of(design_coordinates(arms, total), total_sums)[list(active)]
-            trace = times, np.array(n_active, float), np.ones(len(times))
+            trace = times, n_active, [1] * len(times)
             return Outcome(active[random_leader(means, rng)], total, stopped, trace)
 
         return run

@@ -81,7 +81,8 @@ def draw_sums(source: Source, counts: Integers, drawn: Integers, rng: Generator)
     sums = np.empty(counts.shape)
     for arm, samples in enumerate(np.split(source.values, source.starts[1:-1])):
         if source.kind == RESAMPLE:
-            sums[..., arm] = _resampled_sums(samples, counts[..., arm], rng)
+            values, frequencies = np.unique(samples, return_counts=True)
+            sums[..., arm] = rng.multinomial(counts[..., arm], frequencies / samples.size) @ values
             continue
         ends = drawn[arm] + np.cumsum(counts[..., arm])
         if ends[-1] > samples.size:
@@ -136,11 +137,6 @@ def _custom_totals(draw: Callable[..., Floats], counts: Integers, rng: Generator
             total, deviations = total + subtotal, deviations + ((piece - mean) ** 2).sum() + between
         totals[0, *cell], totals[1, *cell] = total, deviations
     return totals
-
-
-def _resampled_sums(samples: Floats, counts: Integers, rng: Generator) -> Floats:
-    values, frequencies = np.unique(samples, return_counts=True)
-    return rng.multinomial(counts, frequencies / samples.size) @ values
 
 
 def exhausted(source: Source, arm: int) -> ValueError:

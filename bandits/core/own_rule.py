@@ -3,6 +3,7 @@
 import linecache
 import math
 from collections.abc import Callable, Generator
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from functools import lru_cache, partial
 from inspect import isgenerator
@@ -92,17 +93,13 @@ def _features(problem: Problem) -> Floats:
     return np.zeros((problem.n_arms, 0)) if problem.features is None else problem.features.copy()
 
 
-def not_an_arm(arm: object, n_arms: int, who: str = "the sampling rule") -> ValueError:
-    return ValueError(f"{who} returned {arm}, but the arms are 0 to {n_arms - 1}")
-
-
-def checked_answer(who: str, arm: object, n_arms: int, function: Any) -> int:
+def checked_answer(who: str, arm: object, n_arms: int, function: object = None) -> int:
     """True is refused, since whoever returns it means "stop" and not arm 1."""
     error: Exception
     if isinstance(arm, bool) or not isinstance(arm, Integral):
         error = TypeError(f"{who} must return an arm's number, not {arm!r}")
     elif not 0 <= int(arm) < n_arms:
-        error = not_an_arm(arm, n_arms, who)
+        error = ValueError(f"{who} returned {arm}, but the arms are 0 to {n_arms - 1}")
     else:
         return int(arm)
     if code := getattr(function, "__code__", None):
@@ -140,11 +137,8 @@ def repeat_in_python(rules: list[protocol.Prepared], state: State, rng: Stream) 
                 rule.in_python(state, rng)
 
 
-class ReadersFault:
+class ReadersFault(AbstractContextManager):
     """A context that cuts a traceback down to the reader's own frames, if the error is theirs."""
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, _: object, error: Any, frames: TracebackType | None) -> None:
         is_theirs, theirs = isinstance(error, KeyboardInterrupt), None

@@ -15,6 +15,7 @@ import numpy as np
 
 from bandits._checks import Floats, Integers, non_negative, probability
 from bandits._jit import Bound, Stream, Struct, call, kernel
+from bandits.core.drawing import PackedSource
 from bandits.core.state import Problem, State, record, record_all
 from bandits.rewards import RewardModel
 
@@ -102,7 +103,7 @@ class SamplingRule(ABC):
 class Guarantee:
     """What an algorithm or a stopping rule aims at, and what its proof assumes."""
 
-    delta: Any = None  # a float, unless no answer is certified
+    delta: float | Any = None  # checked as a float, though None if no answer is certified
     epsilon = 0.0
     linear = False  # whether the means must be linear in the features
     norm_bound: float | None = None  # on θ, which a simulated bandit must respect
@@ -186,7 +187,7 @@ class Outcome(NamedTuple):
 Phases = Generator[Integers, Floats, Outcome]  # new pulls (K, or batches × K) get their sums
 PhasedRun = Callable[[np.random.Generator, int], Phases]  # the last argument is max_pulls
 # From the source, the rewards' stream, room for the pulls, max_pulls and `halt`, to the answer.
-CompiledRun = Callable[..., int]
+CompiledRun = Callable[[PackedSource, Stream, Integers, int, Integers], int]
 
 
 class PhasedAlgorithm(Algorithm):
@@ -198,7 +199,7 @@ class PhasedAlgorithm(Algorithm):
         """Do what all runs share, such as solving a design, and return the run itself."""
 
     def compiled_run(self, problem: Problem) -> CompiledRun | None:
-        """Any kernel for whole runs on Gaussian arms. It answers −1 where it would meet the cap."""
+        """Any kernel that makes the same pulls on Gaussian arms. At the cap it answers −1."""
         return None
 
 

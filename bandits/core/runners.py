@@ -15,7 +15,7 @@ from numpy.random import PCG64, Generator, SeedSequence
 from bandits._checks import Floats, Integers
 from bandits._jit import Constant, RunState, Stream, Struct, call, generator_of, kernel
 from bandits.core import drawing, protocol
-from bandits.core.own_rule import not_an_arm, repeat_in_python
+from bandits.core.own_rule import checked_answer, repeat_in_python
 from bandits.core.protocol import ASSIST, CONTINUE, Outcome, PhasedAlgorithm, SequentialAlgorithm
 from bandits.core.state import NO_ARM, Problem, State, new_state, random_argmax, record
 from bandits.instances import NORMAL, REPLAY, Source
@@ -83,13 +83,6 @@ class Job:
     def stream(self, run: int, purpose: int) -> PCG64:
         return PCG64(SeedSequence(self.entropy, spawn_key=(run, purpose)))
 
-    def compiled_run(self) -> protocol.CompiledRun | None:
-        """The kernel of a phased algorithm, if it has one for this job."""
-        is_plain = self.source.kind == NORMAL and not self.trace
-        if is_plain and isinstance(self.algorithm, PhasedAlgorithm):
-            return self.algorithm.compiled_run(self.problem)
-        return None
-
     def runner(self, halt: Integers) -> "SequentialRunner | PhasedRunner":
         if isinstance(self.algorithm, SequentialAlgorithm):
             return SequentialRunner(self, self.algorithm, halt)
@@ -151,7 +144,7 @@ class SequentialRunner(Runner):
             try:
                 reason, arm = advance(run, arm, until, path, self.halt)
                 if reason == NOT_AN_ARM and (arm != ASSIST or not run.sampler.assist):
-                    raise not_an_arm(arm, state.counts.size)
+                    checked_answer("the sampling rule", arm, state.counts.size)  # raises
             except Exception:
                 repeat_in_python([run.sampler, run.stopper], state, run.algorithm_rng)
                 raise
@@ -194,10 +187,11 @@ class PhasedRunner(Runner):
         super().__init__(job, halt)
         self.start = algorithm.prepare(job.problem)
         self.draw = drawing.draw_tallies if algorithm.wants_deviations else drawing.draw_sums
-        if kernel_run := job.compiled_run():
-            kernel_run = partial(kernel_run, drawing.packed(job.source))
-            kernel_run(Stream(PCG64(0)), np.zeros(1, np.int64), 0, halt)  # compiles, in this thread
-        self.kernel_run: protocol.CompiledRun | None = kernel_run
+        is_plain = job.source.kind == NORMAL and not job.trace
+        kernel_run = algorithm.compiled_run(job.problem) if is_plain else None
+        self.kernel_run = partial(kernel_run, drawing.packed(job.source)) if kernel_run else None
+        if self.kernel_run:  # compile it, in this thread
+            self.kernel_run(Stream(PCG64(0)), np.zeros(1, np.int64), 0, halt)
 
     def _rewards(self, rng: Generator) -> Callable[[Integers, Integers], Floats]:
         """One run's rewards, as a function of the new pulls and the earlier ones."""

@@ -13,8 +13,8 @@ from bandits._jit import CORES, release_compiler
 from bandits._progress import TITLE, progress
 from bandits._span import check_size, is_linear
 from bandits.core.own_rule import ReadersFault
-from bandits.core.protocol import Algorithm, Outcome, PhasedAlgorithm, SequentialAlgorithm
-from bandits.core.runners import Job, PhasedRunner
+from bandits.core.protocol import Algorithm, Outcome, PhasedAlgorithm
+from bandits.core.runners import Job, PhasedRunner, Runner
 from bandits.core.state import Problem
 from bandits.instances import Bandit, CustomBandit, ReplayBandit
 from bandits.rewards import Gaussian, Median, RewardModel, reward_model
@@ -152,9 +152,9 @@ def simulate(
     rewards : Bernoulli, Bounded, Gaussian or Median, optional
         What the algorithm is told about the rewards; by default the bandit's own model.
     max_pulls : int, optional
-        A run that gets this far ends, with ``stopped`` false. The default is the budget, if there
-        is one; 10¹² for a batched algorithm, or 10⁸ on a `CustomBandit`; and otherwise 2·10⁷ or
-        5·10⁸/K, whichever is less, or a tenth of that for a rule in plain Python.
+        A run that gets this far, or to 2⁵³, ends with ``stopped`` false. The default is the budget,
+        if there is one; 10¹² for a batched algorithm, or 10⁸ on a `CustomBandit`; and otherwise
+        2·10⁷ or 5·10⁸/K, whichever is less, or a tenth of that for a rule in plain Python.
     trace : bool
         Keep each run's path, at 40 bytes a pull.
     workers : int, optional
@@ -187,7 +187,7 @@ def simulate(
         job = Job(algorithm, problem, bandit._source, entropy, cap, bool(trace))
         release_compiler()
         if executor is None:
-            outcomes, drawn = _run_in_threads(job, runs, _threads(job, workers))
+            outcomes, drawn = _run_in_threads(job, runs, workers)
         else:
             outcomes, drawn = _run_on_executor(job, runs, executor)
 
@@ -211,10 +211,11 @@ def simulate(
     )
 
 
-def _run_in_threads(job: Job, runs: int, workers: int) -> tuple[list[Outcome], Floats]:
+def _run_in_threads(job: Job, runs: int, workers: int | None) -> tuple[list[Outcome], Floats]:
     """The calling thread only waits, so that it can take an interrupt and halt the others."""
     halt, waiting = np.zeros(1, np.int64), iter(range(runs))
-    runners = [job.runner(halt) for _ in range(min(workers, runs))]
+    first = job.runner(halt)
+    runners = [first, *(job.runner(halt) for _ in range(1, min(_threads(first, workers), runs)))]
     outcomes: dict[int, Outcome] = {}
 
     def work(runner: Callable[[int], Outcome]) -> None:
@@ -226,7 +227,7 @@ def _run_in_threads(job: Job, runs: int, workers: int) -> tuple[list[Outcome], F
             _wait([pool.submit(work, runner) for runner in runners], job, runs, outcomes.__len__)
         finally:
             halt[0] = 1
-    return [outcomes[run] for run in range(runs)], runners[0].drawn  # a custom bandit has one
+    return [outcomes[run] for run in range(runs)], first.drawn  # a custom bandit has no other
 
 
 def _run_on_executor(job: Job, runs: int, executor: Executor) -> tuple[list[Outcome], Floats]:
@@ -265,14 +266,14 @@ def _trace(
     t: Any = (), statistic: Any = (), threshold: Any = (), pulls: Any = (), rewards: Any = ()
 ) -> Trace:
     t, pulls = np.asarray(t, np.int64), np.asarray(pulls, np.int64)
-    return Trace(t, pulls, np.asarray(rewards), np.asarray(statistic), np.asarray(threshold))
+    return Trace(t, pulls, *(np.asarray(part, float) for part in (rewards, statistic, threshold)))
 
 
 def obstacle(algorithm: Algorithm, bandit: Bandit, rewards: RewardModel | None) -> str:
     """Why the pair cannot run, or "". No code of a reader's is called, so no bug is hidden."""
     try:
-        problem, cap = _problem(algorithm, bandit, rewards), _cap(algorithm, bandit, bandit.n_arms)
-        job = Job(algorithm, problem, bandit._source, 0, cap, trace=False)
+        problem = _problem(algorithm, bandit, rewards)
+        job = Job(algorithm, problem, bandit._source, 0, bandit.n_arms, trace=False)
         with ReadersFault():
             runner = job.runner(np.zeros(1, np.int64))
         if isinstance(runner, PhasedRunner) and not algorithm.is_plain_python:
@@ -288,6 +289,8 @@ def _problem(algorithm: Algorithm, bandit: Bandit, rewards: RewardModel | None) 
     told = own if rewards is None else reward_model(rewards, on_items=bandit.n_items is not None)
     if own.low < told.low or own.high > told.high:
         raise ValueError(f"rewards={told} must cover the range of the bandit's own model, {own}")
+    if algorithm.budget:
+        checked_budget(algorithm.budget, bandit.n_arms)
     if algorithm.linear and bandit.features is not None:
         check_size(bandit.features, algorithm.label)
     bound, theta = algorithm.norm_bound, getattr(bandit, "theta", None)
@@ -360,20 +363,19 @@ def _is_true(told: RewardModel, own: RewardModel) -> bool:
 
 def _cap(algorithm: Algorithm, bandit: Bandit, max_pulls: int | None) -> int:
     n_arms = bandit.n_arms
-    budget = algorithm.budget and checked_budget(algorithm.budget, n_arms)
     if max_pulls is not None:
         return min(integer("max_pulls", max_pulls, minimum=n_arms), LARGEST_BUDGET)
-    if budget:
-        return budget
+    if algorithm.budget:
+        return algorithm.budget
     if isinstance(algorithm, PhasedAlgorithm):
         return 10**8 if isinstance(bandit, CustomBandit) else 10**12
     cap = min(2 * 10**7, 5 * 10**8 // n_arms)
     return max(cap // 10 if algorithm.is_plain_python else cap, n_arms)
 
 
-def _threads(job: Job, workers: int | None) -> int:
+def _threads(runner: Runner, workers: int | None) -> int:
     """Threads help only code that releases the GIL, and a reader's may not be safe in them."""
-    if job.source.draw or job.algorithm.is_plain_python:
+    if runner.source.draw or runner.job.algorithm.is_plain_python:
         return 1
-    is_compiled = isinstance(job.algorithm, SequentialAlgorithm) or job.compiled_run()
+    is_compiled = not isinstance(runner, PhasedRunner) or runner.kernel_run
     return workers or (CORES if is_compiled else 1)

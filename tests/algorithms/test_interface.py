@@ -74,6 +74,12 @@ class TestEveryAlgorithm:
         copy, rng = pickle.loads(pickle.dumps(algorithm)), np.random.default_rng(1)
         assert outcome(simulate(copy, BANDIT, runs=6, rng=rng)) == first
 
+    def test_its_trace_holds_whole_rounds_and_real_statistics(self, algorithm):
+        trace = simulate(algorithm, BANDIT, rng=0, trace=True).traces[0]
+        parts = trace.t, trace.pulls, trace.rewards, trace.statistic, trace.threshold
+        assert [part.dtype for part in parts] == [np.int64, np.int64, float, float, float]
+        assert len(trace.t) == len(trace.statistic) == len(trace.threshold)
+
     def test_it_keeps_within_max_pulls(self, algorithm):
         hard = LinearBandit(np.eye(3), [0, 1e-3, 0])
         runs = simulate(algorithm, hard, runs=3, rng=0, max_pulls=50)
@@ -97,6 +103,12 @@ class TestFixedConfidence:
     def test_tied_best_arms_end_at_the_cap(self, make):
         runs = simulate(make(1e-6), LinearBandit(np.eye(3), [1, 1, 0]), max_pulls=5000, rng=0)
         assert not runs.stopped[0]
+
+
+@pytest.mark.parametrize("name", ["XYOracle", "XYAdaptive", "RAGE"])
+def test_a_cap_beyond_what_floats_can_count_is_lowered(name):
+    runs = simulate(ALGORITHMS[name], LinearBandit(np.eye(2), [1, 1]), max_pulls=10**30, rng=0)
+    assert (runs.capped, runs.stopping_time[0]) == (1, 2**53)
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
