@@ -17,12 +17,13 @@ from bandits.rewards import RewardModel
 def largest_margin(
     log_wealth: Callable[[float], Any], level: float, most: float = 2.0**60, rtol: float = 1e-9
 ) -> float:
-    """The margin at which a falling wealth passes `level`, or −∞ if it does not within ±`most`."""
+    """Just below where a falling wealth passes `level`, or −∞ if it does not within ±`most`."""
     excess, reach = cache(lambda margin: float(log_wealth(margin)) - level), 1.0
     while excess(-reach) < 0 or excess(reach) > 0:
         if (reach := 16 * reach) > most:
             return -math.inf
-    return scipy.optimize.brentq(excess, -reach, reach, xtol=1e-15, rtol=rtol, maxiter=1000)
+    root = scipy.optimize.brentq(excess, -reach, reach, xtol=1e-15, rtol=rtol, maxiter=1000)
+    return root - 2 * rtol * abs(root)  # the solver may err either way, and only one is sound
 
 
 # Bounds on the infimum of a convex function, from its values and slopes.
@@ -361,22 +362,25 @@ def mean_intervals(
 
 
 def _radius(sigma: float | None, n: float, mean: float, deviations: float, level: float) -> float:
+    brentq = scipy.optimize.brentq
     if n == 0:
         return math.inf
     if sigma is not None:
-        return -sigma * largest_margin(lambda x: gaussian_log_wealth(-n * x, n), level)
+        # At this excess, the mixture's term for η = 1 has reached the level by itself.
+        most = math.sqrt((n + 1) * (2 * level + math.log((n + 1) * len(PRECISIONS) ** 2)))
+        return sigma / n * brentq(lambda excess: gaussian_log_wealth(excess, n) - level, 0, most)
     variance = sample_variance(n, mean, deviations)
     # A few rewards can only win so much, however far off the mean is.
     if variance == 0 or student_log_wealth(math.inf, n, 1.0) <= level:
         return math.inf
-    margin = largest_margin(lambda x: student_log_wealth(max(-x, 0.0), n, 1.0), level)
-    return -math.sqrt(variance) * margin
+    angle = brentq(lambda angle: student_log_wealth(np.tan(angle), n, 1.0) - level, 0, math.pi / 2)
+    return math.sqrt(variance) * math.tan(angle)  # a tangent spares the search for a bracket
 
 
 def _least_mean(n: float, mean: float, deviations: float, level: float) -> float:
     gains, wealth = least_gains(n, mean, deviations), np.empty(N_BETS)
 
-    def log_wealth(m: float) -> float:  # averaged evenly over the bets
-        return fill_wealth(wealth, gains, n, max(m, 0.0)) + math.log(wealth.mean())
+    def excess(m: float) -> float:  # of ln of the wealth, averaged evenly over the bets
+        return fill_wealth(wealth, gains, n, m) + math.log(wealth.sum() / N_BETS) - level
 
-    return max(largest_margin(log_wealth, level, most=1), 0.0)
+    return scipy.optimize.brentq(excess, 0.0, mean, xtol=1e-15) if excess(0.0) > 0 else 0.0

@@ -317,23 +317,24 @@ def certifiable_epsilon(state: State, problem: Problem, stopper: Stopper) -> flo
         return math.inf
     gambler = cast(_AnyBets, stopper.memory)
     a, level = leader(state), gambler.level + _MARGIN
-
-    def beats(b: int, unit: float, margin: float) -> bool:
-        epsilon = unit * max(-margin, 0.0) / gambler.scale
-        return _evidence(state, gambler, a, b, epsilon, level)[0] >= level
-
-    # The evidence grows with ε, so only a rival that is unbeaten so far needs a search.
-    epsilon = 0.0
     spread = problem.rewards.noise_bound or np.sqrt(abs(state.deviations) / state.counts)
     errors = spread / np.sqrt(state.counts)
     if not errors.all():
         return math.inf
-    for b in np.argsort(-state.means - 4 * errors).tolist():
-        if b == a or beats(b, 1.0, -epsilon):
-            continue
+
+    def beats(b: int, epsilon: float) -> bool:
+        return _evidence(state, gambler, a, b, epsilon / gambler.scale, level)[0] >= level
+
+    def least_above(short: float, b: int) -> float:
+        """To four digits: nearer the boundary, a certificate gets very dear."""
         error = errors[a] + errors[b]
-        # To four digits: nearer the boundary, a certificate gets very dear.
-        margin = bets.largest_margin(partial(beats, b, error), 0.5, most=_HOPELESS, rtol=1e-4)
-        if (epsilon := -error * margin * (1 + 2e-4)) == math.inf:  # never below the root
-            break
+        return -error * bets.largest_margin(
+            lambda z: -error * z > short and beats(b, -error * z), 0.5, most=_HOPELESS, rtol=1e-4
+        )
+
+    # The evidence grows with ε, so only a rival that is unbeaten so far needs a search.
+    epsilon = 0.0
+    for b in np.argsort(-state.means - 4 * errors).tolist():
+        if b != a and epsilon < math.inf and not beats(b, epsilon):
+            epsilon = least_above(epsilon, b)
     return float(min(epsilon, problem.rewards.high - problem.rewards.low))

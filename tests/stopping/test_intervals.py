@@ -6,6 +6,7 @@ from scipy.special import erfcx
 from scipy.stats import binom, binomtest, t
 
 from bandits import Bernoulli, Bounded, Gaussian
+from bandits.stopping import bets
 from bandits.stopping.bets import largest_margin, mean_intervals
 
 
@@ -90,4 +91,28 @@ def test_constant_rewards_at_the_ends_of_the_range():
 @pytest.mark.parametrize("root", [-200, -0.3, 0, 17, 300, -300])
 def test_a_bracket_is_widened_until_it_holds_the_crossing_or_passes_its_limit(root):
     margin = largest_margin(lambda x: 2 + root - x, 2, most=256)
-    assert margin == (pytest.approx(root, abs=1e-12, rel=1e-9) if abs(root) < 256 else -np.inf)
+    assert margin == (pytest.approx(root, abs=1e-12, rel=3e-9) if abs(root) < 256 else -np.inf)
+
+
+@pytest.mark.parametrize("rtol", [1e-4, 1e-9])
+def test_the_largest_margin_is_one_at_which_the_duel_is_won(rtol):
+    for root in np.random.default_rng(0).normal(0, 30, 50):
+        margin = largest_margin(lambda x, root=root: x <= root, 0.5, rtol=rtol)
+        assert 0 <= root - margin <= 4 * rtol * abs(root)
+
+
+@pytest.mark.parametrize("n", [1e9, 1e12])
+def test_a_very_narrow_bounded_interval_is_still_where_the_mixture_has_won(n):
+    low, high = mean_intervals(Bounded(0, 1), [n], [0.7], [0], 0.05)[0]
+    assert low < 0.7 < high
+    # Every reward is 0.7, so a bet c wins the factor (1 + 0.7c)/(1 + c low) at each pull.
+    wealths = np.exp(n * np.log1p(bets.BETS * (0.7 - low) / (1 + bets.BETS * low)))
+    assert wealths.mean() == pytest.approx(2 / 0.05, rel=0.01)
+
+
+def test_an_interval_without_sigma_is_the_same_uncompiled(monkeypatch):
+    arm = Gaussian("unknown"), [100], [5], [400], 0.05
+    compiled = mean_intervals(*arm)
+    plain = getattr(bets.student_log_wealth, "py_func", bets.student_log_wealth)
+    monkeypatch.setattr(bets, "student_log_wealth", np.errstate(all="ignore")(plain))
+    assert mean_intervals(*arm) == pytest.approx(compiled)

@@ -125,6 +125,18 @@ def test_the_certifiable_epsilon_in_extreme_cases(rewards, pulls, values, least)
     assert (verdict == CONTINUE) == (least > 0)
 
 
+def test_a_search_that_gives_up_cannot_lower_the_certifiable_epsilon(monkeypatch):
+    """Arm 1 needs ε = 0.5. Arm 2 needs only 0.1, but no bound is found for it near 0.5."""
+
+    def evidence(state, gambler, a, b, epsilon, level):
+        is_shown = epsilon >= 0.5 if b == 1 else epsilon >= 0.1 and not 0.5 <= epsilon < 0.501
+        return math.inf if is_shown else -math.inf, math.inf, 0.0
+
+    state, problem, stopper, _ = replay(Gaussian(1), [0, 1, 2], [2, 1, 0])
+    monkeypatch.setattr("bandits.stopping.mixture._evidence", evidence)
+    assert certifiable_epsilon(state, problem, stopper) == pytest.approx(0.501, rel=1e-3)
+
+
 @pytest.mark.parametrize("rewards", [Gaussian(0.5), Gaussian("unknown"), Bounded(0, 1)])
 def test_the_unit_of_measurement_changes_nothing(rewards):
     table = np.random.default_rng(0).beta([[6], [3], [4]], 4, (3, 3000))

@@ -177,8 +177,7 @@ class RaceState(BaseRace):
         def find() -> float:
             if log_wealth(0) >= threshold:
                 return 0.0
-            margin = largest_margin(log_wealth, threshold, rtol=1e-4)
-            return -self.unit * margin * (1 + 2e-4)  # never below the root
+            return -self.unit * largest_margin(log_wealth, threshold, rtol=1e-4)
 
         return find
 
