@@ -108,7 +108,12 @@ class LikelihoodRatioStopping(StoppingRule):
         return -math.log(self.delta)
 
 
-class UnionStopping(LikelihoodRatioStopping):
+class _ForKnownSigma(LikelihoodRatioStopping):
+    def proved(self, rewards: RewardModel) -> bool:
+        return not rewards.bounded and rewards.noise_bound is not None and self.epsilon == 0
+
+
+class UnionStopping(_ForKnownSigma):
     """Stop when Z_t ≥ K ln(t² + t) + f⁻¹(δ). Proved for Gaussian arms of known σ, at ε = 0.
 
     Examples
@@ -120,9 +125,6 @@ class UnionStopping(LikelihoodRatioStopping):
     """
 
     name, _kind = "union", _Union
-
-    def proved(self, rewards: RewardModel) -> bool:
-        return _known_gaussian(rewards) and self.epsilon == 0
 
     def _constant(self, n_arms: int) -> float:
         return inverse_gamma_tail_bound(self.delta, n_arms)
@@ -140,16 +142,13 @@ class GarivierKaufmannStopping(LikelihoodRatioStopping):
         return rewards.binary and self.epsilon == 0
 
 
-class KaufmannKoolenStopping(LikelihoodRatioStopping):
+class KaufmannKoolenStopping(_ForKnownSigma):
     """Stop when Z_t ≥ 2 C_G(ln((K − 1)/δ)/2) + 4 ln(4 + ln(t/2)).
 
     Kaufmann and Koolen (2021) prove it for Gaussian arms of known σ, at ε = 0.
     """
 
     name, _kind = "kaufmann-koolen", _KaufmannKoolen
-
-    def proved(self, rewards: RewardModel) -> bool:
-        return _known_gaussian(rewards) and self.epsilon == 0
 
     def _constant(self, n_arms: int) -> float:
         return 2 * _gaussian_calibration((math.log(n_arms - 1) - math.log(self.delta)) / 2)
@@ -165,10 +164,6 @@ class NaiveStopping(LikelihoodRatioStopping):
     """Stop when Z_t ≥ ln(1/δ). This errs more often than δ: use it as a negative control."""
 
     name, _kind = "naive", _Naive
-
-
-def _known_gaussian(rewards: RewardModel) -> bool:
-    return not rewards.bounded and rewards.noise_bound is not None
 
 
 def union_threshold(t: ArrayLike, n_arms: int, delta: float) -> float | Floats:
@@ -202,7 +197,7 @@ def union_threshold(t: ArrayLike, n_arms: int, delta: float) -> float | Floats:
 
 
 def inverse_gamma_tail_bound(delta: float, n_arms: int) -> float:
-    """f⁻¹(δ)."""
+    """f⁻¹(δ), for the f of `union_threshold`."""
     return n_arms * (1 + pair_level(-math.log(probability("delta", delta)) / n_arms))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from bandits._checks import Floats, filled, integer, matrix, non_negative
+from bandits._checks import Floats, filled, integer, non_negative
 from bandits._span import check_size, span_basis
 from bandits.instances import LinearBandit
 from bandits.theory.characteristic_time import Allocation
@@ -47,7 +47,7 @@ def optimal_ratio(features: ArrayLike, i: int, j: int) -> Allocation:
     >>> round(ratio.value, 6)
     0.01
     """
-    programme = RatioProgramme(check_size(matrix("features", features), "optimal_ratio"))
+    programme = RatioProgramme(check_size(filled("features", features), "optimal_ratio"))
     arm = partial(integer, minimum=0, maximum=programme.n_arms - 1)
     return programme.solve(arm("i", i), arm("j", j))
 
@@ -56,7 +56,7 @@ class RatioProgramme:
     """The linear programme of `optimal_ratio`, set up once for all the pairs of a set of arms."""
 
     def __init__(self, features: Floats) -> None:
-        self._features, self.n_arms = filled("features", features), len(features)
+        self._features, self.n_arms = features, len(features)
         # A change of basis leaves w alone. In this one the constraints are orthonormal, so the
         # solver's tolerances mean the same thing whatever the units of the features.
         basis = span_basis(self._features)
@@ -130,9 +130,7 @@ def complexity_terms(bandit: LinearBandit, *, epsilon: float = 0) -> Floats:
     accuracy = np.maximum(epsilon, (epsilon + bandit.gaps) / 3)
     terms = np.zeros(bandit.n_arms)
     for i, j in combinations(range(bandit.n_arms), 2):
-        ratio = programme.solve(i, j)
-        costs = ratio.weights * ratio.value
-        used = costs > 0
-        with np.errstate(divide="ignore"):
-            terms[used] = np.maximum(terms[used], costs[used] / max(accuracy[i], accuracy[j]) ** 2)
+        rho, shares = programme.solve(i, j)
+        with np.errstate(divide="ignore", invalid="ignore"):  # fmax skips an unused arm's 0/0
+            terms = np.fmax(terms, shares * rho / max(accuracy[i], accuracy[j]) ** 2)
     return terms

@@ -1,6 +1,6 @@
 """The exact simple regret of uniform exploration, from the law of the empirical leader.
 
-Arms with the same mean and count form one class and are computed once.
+Arms with the same mean and count (or standard error) form one class and are computed once.
 """
 
 import math
@@ -72,20 +72,18 @@ def uniform_recommendation(bandit: BernoulliBandit | GaussianBandit, budget: int
     of_type("bandit", bandit, BernoulliBandit | GaussianBandit, wanted)
     counts = uniform_counts(bandit.n_arms, budget)
     if isinstance(bandit, GaussianBandit):
-        largest = float(np.max(bandit.sigma))
-        if largest > _MOST_SIGMA_RATIO * np.min(bandit.sigma):
+        if np.max(bandit.sigma) > _MOST_SIGMA_RATIO * np.min(bandit.sigma):
             raise ValueError("bandit must have sigmas within a factor of 10,000 of each other")
-        # A pull with half the noise is worth four.
-        return _gaussian_leader(bandit.means, counts * np.square(largest / bandit.sigma), largest)
+        return _gaussian_leader(bandit.means, bandit.sigma / np.sqrt(counts))
     if counts.max() > _MOST_BERNOULLI_PULLS:
         raise ValueError(f"budget must be at most 1e9 pulls per Bernoulli arm, not {budget}")
     return _bernoulli_leader(bandit.means, counts)
 
 
-def _gaussian_leader(means: Floats, counts: Floats | Integers, sigma: float) -> Floats:
+def _gaussian_leader(means: Floats, standard_errors: Floats) -> Floats:
     """P(arm k has the largest empirical mean) = ∫ density_k(x) Π_{j≠k} cdf_j(x) dx."""
-    means, counts, sizes, class_of_arm = _classes(means, counts)
-    spreads = (sigma / np.sqrt(counts))[:, None]
+    means, standard_errors, sizes, class_of_arm = _classes(means, standard_errors)
+    spreads = standard_errors[:, None]
     # The integrand is smooth and vanishes at both ends, so a plain sum converges geometrically.
     step = spreads.min() / 16
     reach = math.ceil(_GAUSSIAN_REACH * spreads.max() / step)
@@ -102,7 +100,7 @@ def _gaussian_leader(means: Floats, counts: Floats | Integers, sigma: float) -> 
 def _bernoulli_leader(means: Floats, counts: Integers) -> Floats:
     """P(arm k has the largest empirical mean and wins the draw among those tied with it)."""
     means, counts, sizes, class_of_arm = _classes(means, counts)
-    leads, law = np.zeros(len(means)), scipy.stats.binom(counts[:, None], means[:, None])
+    leads, n_and_p = np.zeros(len(means)), (counts[:, None], means[:, None])
     reach = _BERNOULLI_REACH / math.sqrt(counts.min())
     for n in np.unique(counts):
         fewest = max(0, math.floor(n * (means.max() - reach)))
@@ -110,8 +108,8 @@ def _bernoulli_leader(means: Floats, counts: Integers) -> Floats:
         for successes in _pieces(fewest, most, len(means)):
             # Integer division compares s/n with another arm's frequency without rounding.
             matching, remainder = np.divmod(successes * counts[:, None], n)
-            at_most, equal = law.cdf(matching), law.pmf(matching)
-            equal *= remainder == 0
+            at_most = scipy.stats.binom.cdf(matching, *n_and_p)
+            equal = scipy.stats.binom.pmf(matching, *n_and_p) * (remainder == 0)
             leads += (counts == n) * _wins(at_most, equal, sizes)
     return leads[class_of_arm]
 
@@ -135,9 +133,9 @@ def _wins(at_most: Floats, equal: Floats, sizes: Integers) -> Floats:
     return (tied * integral) @ none_above[possible]
 
 
-def _classes(means: Floats, counts: np.ndarray) -> tuple[Floats, np.ndarray, Integers, Integers]:
-    _, first, class_of_arm, sizes = np.unique_all(np.rec.fromarrays([means, counts]))
-    return means[first], counts[first], sizes, class_of_arm
+def _classes(means: Floats, trait: np.ndarray) -> tuple[Floats, np.ndarray, Integers, Integers]:
+    _, first, class_of_arm, sizes = np.unique_all(np.rec.fromarrays([means, trait]))
+    return means[first], trait[first], sizes, class_of_arm
 
 
 def _pieces(first: int, last: int, n_classes: int) -> list[Integers]:

@@ -48,13 +48,12 @@ class ArmEstimates:
         self.means[pulled], self._shift = refit(old, before, n, sums, self._shift)
         self._counts[pulled] += n
         if self._bounded:
-            unknown = round_.deviations is None
-            deviations = np.inf if unknown else np.asarray(round_.deviations)[pulled]
+            deviations = np.inf if round_.deviations is None else round_.deviations[pulled]
             self._sums[pulled] += sums
             self._squares[pulled] += most_squares(n, sums, deviations)
 
     def gap_variances(self, a: Integers, b: Integers) -> Floats:
-        """Roughly. An arm with no estimate counts as having one pull."""
+        """Rough variances of μ̂_a − μ̂_b. An arm with no estimate counts as having one pull."""
         n = np.maximum(self._counts, 1)
         variances = 1 / n
         if self._bounded:
