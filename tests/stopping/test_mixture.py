@@ -126,15 +126,15 @@ def test_the_certifiable_epsilon_in_extreme_cases(rewards, pulls, values, least)
 
 
 def test_a_search_that_gives_up_cannot_lower_the_certifiable_epsilon(monkeypatch):
-    """Arm 1 needs ε = 0.5. Arm 2 needs only 0.1, but no bound is found for it near 0.5."""
+    """Arm 1 needs ε = 0.6. Arm 2 needs only 0.1, but no bound is found for it near 0.6."""
 
     def evidence(state, gambler, a, b, epsilon, level):
-        is_shown = epsilon >= 0.5 if b == 1 else epsilon >= 0.1 and not 0.5 <= epsilon < 0.501
+        is_shown = epsilon >= 0.6 if b == 1 else epsilon >= 0.1 and not 0.6 <= epsilon < 0.601
         return math.inf if is_shown else -math.inf, math.inf, 0.0
 
     state, problem, stopper, _ = replay(Gaussian(1), [0, 1, 2], [2, 1, 0])
     monkeypatch.setattr("bandits.stopping.mixture._evidence", evidence)
-    assert certifiable_epsilon(state, problem, stopper) == pytest.approx(0.501, rel=1e-3)
+    assert certifiable_epsilon(state, problem, stopper) == pytest.approx(0.601, rel=1e-3)
 
 
 @pytest.mark.parametrize("rewards", [Gaussian(0.5), Gaussian("unknown"), Bounded(0, 1)])
