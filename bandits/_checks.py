@@ -22,6 +22,20 @@ def of_type(name: str, value: object, kind: Any, in_words: str) -> None:
         raise TypeError(f"{name} must be {in_words}, not {value!r:.200}")
 
 
+def scalar(name: str, value: Any) -> float:
+    """Any one number, infinite or NaN too."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    is_scalar = hasattr(value, "__float__") and not getattr(value, "ndim", 0)
+    if not is_scalar or isinstance(value, str | bytes | complex | np.complexfloating | np.ndarray):
+        kind = "the text " if isinstance(value, str) else ""
+        raise TypeError(f"{name} must be a number, not {kind}{value!r}")
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
 def finite(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")

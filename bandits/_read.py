@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bandits._checks import Floats, Integers, matrix
+from bandits._checks import Floats, Integers, matrix, scalar
 from bandits._span import MOST_ENTRIES, check_size
 from bandits.rewards import Median, RewardModel
 
@@ -33,8 +33,8 @@ def check_names(kind: str, names: Sequence[ArmName]) -> None:
     for name in names:
         if type(name) not in ((str, int, float, bool) if kind == "arms" else (str, int)):
             raise TypeError(
-                f"{kind} must be named by strings or {numbers}, not {name!r:.80}; "
-                "keep other objects in a dict, and pass its keys"
+                f"{kind} must be named by strings or {numbers}, not {name!r:.80}; keep other "
+                "objects in a dict and pass its keys, or in a list and pass range(len(that_list))"
             )
         if isinstance(name, float) and not math.isfinite(name):
             raise ValueError(f"arms must be named by strings or finite numbers, not {name}")
@@ -43,8 +43,10 @@ def check_names(kind: str, names: Sequence[ArmName]) -> None:
                 f"{kind} must be named by valid text, but {name!r:.80} holds a lone surrogate, "
                 "as a file name in another encoding does: rename it"
             )
-    if not fewest <= len(names) <= MOST_NAMES:
-        raise ValueError(f"{kind} must hold at least {fewest} and at most {MOST_NAMES:,} names")
+    if len(names) < fewest:
+        raise ValueError(f"the number of {kind} must be at least {fewest}, not {len(names)}")
+    if len(names) > MOST_NAMES:
+        raise ValueError(f"{kind} must hold at most {MOST_NAMES:,} names")
     [(name, count)] = Counter(names).most_common(1)
     if count > 1:
         repeats = f"{name!r:.80} appears {count} times" + f". {SUBTASKS}" * (kind == "items")
@@ -80,7 +82,7 @@ def listed(names: Sequence[Any], most: int = 10) -> str:
 
 def checked_reward(value: Any, model: RewardModel, advice: str = _ANY_SCORE) -> float:
     """The value as a float. One within rounding of an end of the range is moved onto that end."""
-    reward = value if type(value) is float else _as_float(value)
+    reward = value if type(value) is float else scalar("reward", value)
     if math.isnan(reward):
         raise ValueError(
             "reward is missing (NaN): give a failure a score or, if it had nothing to do with the "
@@ -99,19 +101,6 @@ def checked_reward(value: Any, model: RewardModel, advice: str = _ANY_SCORE) -> 
         advice = ". For scores in between, use Bounded(0, 1)" if low < reward < high else advice
         raise ValueError(f"reward must be 0 or 1 under Bernoulli(), not {value}{advice}")
     raise ValueError(f"reward must lie between {low} and {high}, not {value}{advice}")
-
-
-def _as_float(value: Any) -> float:
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    is_scalar = hasattr(value, "__float__") and not getattr(value, "ndim", 0)
-    if not is_scalar or isinstance(value, str | bytes | complex | np.complexfloating | np.ndarray):
-        kind = "the text " if isinstance(value, str) else ""
-        raise TypeError(f"reward must be a number, not {kind}{value!r}")
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf
 
 
 def feature_rows(features: Any, arms: Any, names: tuple[ArmName, ...]) -> Floats:
@@ -173,6 +162,8 @@ class Table:
         self.names = {role: self.header(name, advice[role]) for role, name in names.items()}
         if len(set(self.names.values())) < len(self.names):
             raise ValueError(f"each argument must name a different column, not {self.names}")
+        headers = [*self.headers, *self._index_names]  # the levels of a pandas index count too
+        self.other_headers = [header for header in headers if header not in self.names.values()]
         self.columns = {role: column_of(source, name) for role, name in self.names.items()}
         lengths = {self.names[role]: len(column) for role, column in self.columns.items()}
         if len(set(lengths.values())) > 1:
@@ -182,12 +173,6 @@ class Table:
         if not all(index.equals(indexes[0]) for index in indexes):
             raise ValueError("the columns must have the same index: take all from one data frame")
         self._index = indexes[0] if indexes else range(max(lengths.values()))
-
-    @property
-    def other_headers(self) -> list[Any]:
-        """Those of the columns that have no role, and of the levels of a pandas index."""
-        headers = [*self.headers, *self._index_names]
-        return [header for header in headers if header not in self.names.values()]
 
     def other_column(self, header: Any) -> "Series":
         if header not in self.headers:
@@ -323,7 +308,7 @@ def _number(cell: Any) -> float | None:
     try:
         if isinstance(cell, str):
             return float(_TRUTHS.get(cell.strip().lower(), cell))
-        return _as_float(cell)
+        return scalar("a cell", cell)
     except (TypeError, ValueError):
         return None
 

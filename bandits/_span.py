@@ -1,9 +1,8 @@
 """The subspace that a set of arms spans, which is all that their rewards can reveal of θ."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bandits._checks import Booleans, Floats, matrix
+from bandits._checks import Booleans, Floats
 
 # Arms this close in balanced coordinates differ only by rounding, as 0.1 + 0.2 does from 0.3.
 COPY_DISTANCE = 1e-13
@@ -20,35 +19,32 @@ def check_size(features: Floats, user: str, most_arms: int = MOST_ARMS) -> Float
     return features
 
 
-def span_basis(features: ArrayLike) -> Floats:
-    """An orthonormal basis of the span of the rows of `features`, as the columns of a d × r array.
+def span_basis(arms: Floats) -> Floats:
+    """An orthonormal basis of the span of the rows of `arms`, as the columns of a d × r array.
 
     The rank r is that of `numpy.linalg.matrix_rank`, so it does not depend on the scale.
     """
-    arms = matrix("features", features)
     _, singular_values, rotation = np.linalg.svd(arms, full_matrices=False)
     rounding_error = singular_values.max(initial=0) * max(arms.shape) * np.finfo(float).eps
     return np.ascontiguousarray(rotation[singular_values > rounding_error].T)
 
 
-def span_coordinates(features: ArrayLike) -> Floats:
+def span_coordinates(arms: Floats) -> Floats:
     """The arms in an orthonormal basis of their span: a K × r array of rank r.
 
     Lengths and inner products are unchanged, equal arms stay equal, and a zero arm stays zero.
     """
-    arms = matrix("features", features)
     # A matrix product may round two equal rows differently, so each distinct row is done once.
     distinct, position = np.unique(arms, axis=0, return_inverse=True)
     return (distinct @ span_basis(arms))[position.ravel()]
 
 
-def balanced_coordinates(features: ArrayLike) -> Floats:
+def balanced_coordinates(arms: Floats) -> Floats:
     """The arms in a basis of their span in which Σ x xᵀ is the identity.
 
     Least squares predicts the same means, with the same variances, in every basis. In this one
     the units of the features have dropped out, which keeps the arithmetic accurate.
     """
-    arms = matrix("features", features)
     # Without this, a feature in small units would pass for the rounding error of a large one.
     units = np.abs(arms).max(axis=0, initial=0)
     arms = span_coordinates(arms / np.where(units > 0, units, 1))

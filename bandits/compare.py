@@ -101,8 +101,42 @@ class Comparison:
         return display.latex_table(columns, lines, below=self._note(_CUT_OFF))
 
     def plot(self) -> "Figure":
-        """For each bandit, the algorithms' pulls and their error rates."""
-        return _draw(self._by_bandit())
+        """Two panels for each bandit: the algorithms' pulls, and their error rates, a line each."""
+        import matplotlib.pyplot as plt
+
+        groups = self._by_bandit()
+        heights = [len(group) + 1 for group in groups.values()]
+        figure, axes = plt.subplots(
+            len(groups),
+            2,
+            figsize=(7.2, 1.1 + 0.25 * sum(heights) + 0.55 * len(groups)),
+            height_ratios=heights,
+            width_ratios=[3, 1],
+            sharey="row",
+            squeeze=False,
+            layout="constrained",
+        )
+        for (label, group), (pulls, errors) in zip(groups.items(), axes, strict=True):
+            for line, row in enumerate(group):
+                _draw_row(pulls, errors, line, row)
+            pulls.set_title(display.short_label(label), loc="left", parse_math=False)
+            names = display.distinct_labels([row.algorithm for row in group])
+            pulls.set_yticks(range(len(group)), names, parse_math=False)
+            pulls.set_ylim(len(group) - 0.4, -0.6)
+            pulls.set_xscale("log")
+            low, high = pulls.get_xlim()
+            padding = max(12 * low / high, 1) ** 0.5  # for a labelled tick, and never a crowd
+            pulls.set_xlim(low / padding, high * padding)
+            pulls.xaxis.set_minor_formatter("")
+        axes[-1, 0].set_xlabel("pulls")
+        axes[-1, 1].set_xlabel("wrong, % (95% CI)")
+        entries = {
+            label: handle
+            for panel in axes.T.flat
+            for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
+        }
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=3, frameon=False)
+        return figure
 
     def __repr__(self) -> str:
         table = display.text_table(_COLUMNS, _lines(self._by_bandit(), at_least=">="))
@@ -179,28 +213,25 @@ def compare(
     _check_labelled("bandits", bandits, Bandit, "GaussianBandit([1, 0])")
     runs, drawn = integer("runs", runs), generator(rng).integers(2**63)
     seed = int(rng if isinstance(rng, Integral) else drawn)
-    skips = {
-        (name, instance): obstacle(algorithm, bandit, rewards)
+    rows = [
+        Row(instance, name, x.delta or math.nan, x.epsilon, skipped=obstacle(x, bandit, rewards))
         for instance, bandit in bandits.items()
-        for name, algorithm in algorithms.items()
-    }
-    if all(skips.values()):
-        reasons = "; ".join(f"{a} on {b}: {reason}" for (a, b), reason in skips.items())
+        for name, x in algorithms.items()
+    ]
+    if all(row.skipped for row in rows):
+        reasons = "; ".join(f"{row.algorithm} on {row.bandit}: {row.skipped}" for row in rows)
         raise ValueError(f"none of the algorithms can run on any of the bandits. {reasons}")
 
     run = partial(simulate, runs=runs, rng=seed, rewards=rewards, max_pulls=max_pulls)
+    c_stars = {instance: _characteristic_time(bandit) for instance, bandit in bandits.items()}
     results: dict[tuple[str, str], Runs] = {}
-    rows: list[Row] = []
-    for instance, bandit in bandits.items():
-        c_star = _characteristic_time(bandit)
-        for name, algorithm in algorithms.items():
-            delta = math.nan if algorithm.delta is None else algorithm.delta
-            row = Row(instance, name, delta, algorithm.epsilon, skipped=skips[name, instance])
-            if not row.skipped:
-                with setting(TITLE, f"{name} on {instance} (row {len(rows) + 1} of {len(skips)})"):
-                    result = run(algorithm, bandit, workers=workers, executor=executor)
-                results[name, instance], row = result, _summarise(row, result, c_star)
-            rows.append(row)
+    for k, row in enumerate(rows):
+        if not row.skipped:
+            algorithm, bandit = algorithms[row.algorithm], bandits[row.bandit]
+            with setting(TITLE, f"{row.algorithm} on {row.bandit} (row {k + 1} of {len(rows)})"):
+                result = run(algorithm, bandit, workers=workers, executor=executor)
+            results[row.algorithm, row.bandit] = result
+            rows[k] = _summarise(row, result, c_stars[row.bandit])
     return Comparison(results, rows)
 
 
@@ -251,6 +282,7 @@ _COST, _QUANTILES = ["Algorithm", "Proved", "Mean pulls ± s.e."], ["10%", "Medi
 _COLUMNS = [*_COST, *_QUANTILES, "× bound", "Wrong, % (95% CI)", "Capped"]
 _CAPPED = "Some runs reached max_pulls. They certify nothing, and the true cost is higher."
 _CUT_OFF = "≥ Some runs were cut off at a limit on the pulls, so the true cost is higher."
+_INK, _SPREAD = "#222222", "#AAAAAA"
 
 
 def _lines(groups: dict[str, list[Row]], at_least: str = "≥") -> list[list[str]]:
@@ -285,47 +317,6 @@ def _cells(row: Row, at_least: str) -> list[str]:
 def _percent(probability: float) -> str:
     """To two significant digits below 10%, and to three above."""
     return f"{100 * probability:.{2 if probability < 0.0995 else 3}g}"
-
-
-_INK, _SPREAD = "#222222", "#AAAAAA"
-
-
-def _draw(groups: dict[str, list[Row]]) -> "Figure":
-    """Two panels for each bandit, with a line for each algorithm: its pulls and its error rate."""
-    import matplotlib.pyplot as plt
-
-    heights = [len(group) + 1 for group in groups.values()]
-    figure, axes = plt.subplots(
-        len(groups),
-        2,
-        figsize=(7.2, 1.1 + 0.25 * sum(heights) + 0.55 * len(groups)),
-        height_ratios=heights,
-        width_ratios=[3, 1],
-        sharey="row",
-        squeeze=False,
-        layout="constrained",
-    )
-    for (label, group), (pulls, errors) in zip(groups.items(), axes, strict=True):
-        for line, row in enumerate(group):
-            _draw_row(pulls, errors, line, row)
-        pulls.set_title(display.short_label(label), loc="left", parse_math=False)
-        names = display.distinct_labels([row.algorithm for row in group])
-        pulls.set_yticks(range(len(group)), names, parse_math=False)
-        pulls.set_ylim(len(group) - 0.4, -0.6)
-        pulls.set_xscale("log")
-        low, high = pulls.get_xlim()
-        padding = max(12 * low / high, 1) ** 0.5  # so there is a labelled tick, and never a crowd
-        pulls.set_xlim(low / padding, high * padding)
-        pulls.xaxis.set_minor_formatter("")
-    axes[-1, 0].set_xlabel("pulls")
-    axes[-1, 1].set_xlabel("wrong, % (95% CI)")
-    entries = {
-        label: handle
-        for panel in axes.T.flat
-        for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(entries.values(), entries, loc="outside upper center", ncols=3, frameon=False)
-    return figure
 
 
 def _draw_row(pulls: "Axes", errors: "Axes", line: int, row: Row) -> None:

@@ -362,8 +362,7 @@ class CustomBandit(Bandit):
     ) -> None:
         check.of_type("draw", draw, Callable, "a function draw(arm, size, rng)")
         same_order("means and features", means, features)
-        rewards = reward_model(rewards)
-        means = rewards.in_range("means", vector("means", means))
+        means = reward_model(rewards).in_range("means", vector("means", means))
         source = Source(CUSTOM, means, draw=partial(checked_draw, draw, rewards))
         super().__init__("means", means, rewards, source, features)
         self.theta = None

@@ -1,8 +1,10 @@
 """One reader serves both kinds of `load` and `analyze`, so each table has one answer."""
 
+import math
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -89,3 +91,21 @@ def test_a_name_that_could_not_be_saved_is_refused(kind):
 def test_a_huge_score_under_the_median_is_advised_to_be_infinite():
     with pytest.raises(ValueError, match="give inf or -inf"):
         checked_reward(1e308, Median())
+
+
+def test_an_integer_too_large_for_a_float_keeps_its_sign():
+    assert checked_reward(10**400, Median()) == math.inf
+    assert checked_reward(-(10**400), Median()) == -math.inf
+
+
+def test_a_wrong_number_of_arms_is_told_the_limit_that_it_broke():
+    with pytest.raises(ValueError, match=r"arms must be at least 2, not 1$"):
+        Experiment(["a"], **GOAL)
+    visitors = {"arm": np.arange(10**6 + 1), "total": np.zeros(10**6 + 1)}
+    with pytest.raises(ValueError, match="at most 500 arms, not 1,000,001"):
+        analyze(visitors, period=None, count=None, **GOAL)
+
+
+def test_a_list_of_examples_is_advised_to_pass_their_positions():
+    with pytest.raises(TypeError, match=r"range\(len\(that_list\)\)"):
+        Experiment(["a", "b"], items=[{"question": "Why?"}], **GOAL)

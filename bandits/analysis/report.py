@@ -11,17 +11,19 @@ import numpy as np
 
 from bandits import _display as display
 from bandits._display import counted, distinct_labels, rounded
-from bandits.analysis.findings import Findings
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
+
+    from bandits.analysis.analyze import Findings
 
 MOST_LINES = 15
 MOST_DRAWN = 6  # arms
 _MOST_NOTES = 3  # which leaves the table three rows
 _MOST_POINTS = 100
 _MOST_BARS = 31  # periods; more are drawn as bands
+_AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # for a user's own words
 _NUMBERS = ["average", "difference", "low", "high"]
 _COLUMNS = ["arm", "count", "split", *_NUMBERS, "relative", "verdict", "next split"]
 
@@ -91,7 +93,7 @@ class Report:
     'better'
     """
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: "Findings") -> None:
         self._findings, names = findings, findings.tallies.arms
         self._labels, self._is_one_look = distinct_labels(names), findings.tallies.is_one_look
         self.refuted = findings.refuted
@@ -112,7 +114,52 @@ class Report:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the intervals after each period, for six leading arms at most; return the axes."""
-        return _plot(self._findings, ax)
+        import matplotlib.pyplot as plt
+
+        ax = ax or plt.subplots(figsize=(6.2, 4.0), layout="constrained")[1]
+        findings, periods, labels = self._findings, self._findings.tallies.periods, self._labels
+        ends = np.unique(np.linspace(1, len(periods), _MOST_POINTS).round().astype(int))
+        # In the order of their names, so that an arm keeps its colour as the table grows.
+        arms = sorted(list(findings.differences)[:MOST_DRAWN])
+        over_time = findings.comparisons.over_time
+        paths = np.array([over_time(k, findings.reference, ends.tolist()) for k in arms])
+        # Room for 0 and for all but the first intervals. One that reaches further runs to the edge.
+        shown = np.append(np.ma.masked_invalid(paths[:, len(ends) // 8 :, :3]).compressed(), 0)
+        padding = 0.06 * (np.ptp(shown) or 1)
+        bottom, top = shown.min() - padding, shown.max() + padding
+        handles = []
+        for series, path in enumerate(paths):
+            estimates, (lows, highs) = path[:, 0], path[:, 1:3].T.clip(bottom, top)
+            x, color = ends, f"C{series}"
+            if len(periods) <= _MOST_BARS:
+                x = ends + 0.6 * ((series + 0.5) / len(arms) - 0.5)
+                styles: Any = np.where(lows > highs, ":", "-").tolist()
+                ax.vlines(x, lows, highs, color=color, lw=1.4, linestyles=styles)
+                handles += ax.plot(x, estimates, "osD^vP"[series], color=color, markersize=3.5)
+            else:
+                ax.fill_between(x, lows, highs, color=color, alpha=0.2, lw=0)
+                handles += ax.plot(x, estimates, color=color)
+            if (crossed := lows > highs).any():
+                ax.plot(x[crossed], estimates[crossed], "kx", markersize=7)
+                ax.set_title("×: the bounds have crossed", loc="right")
+        ax.axhline(0, color="#222222", lw=1)
+        ax.set(xlim=(0.5, len(periods) + 0.5), ylim=(bottom, top), xlabel="period")
+        ax.set_ylabel(f"difference from {labels[findings.reference]}", **_AS_TEXT)
+        names = [_period_text(period)[:25] for period in periods]
+        step = math.ceil(len(names) / max(50 // (max(map(len, names)) + 2), 1))
+        ax.set_xticks(range(1, len(names) + 1, step), names[::step], **_AS_TEXT)
+        n_others = len(findings.differences)
+        legend = ax.legend(
+            handles,
+            [labels[arm] for arm in arms],
+            title=f"the leading {len(arms)} of {n_others}" if len(arms) < n_others else None,
+            loc="upper center",
+            bbox_to_anchor=(0.5, -0.17),
+            ncols=max(min(len(arms), 50 // (6 + max(len(labels[arm]) for arm in arms))), 1),
+            frameon=False,
+        )
+        plt.setp(legend.get_texts(), **_AS_TEXT)
+        return ax
 
     def to_frame(self) -> "DataFrame":
         """Return a pandas data frame with a row for each arm, from the leader down.
@@ -317,52 +364,3 @@ def _period_text(period: Any) -> str:
     """A period in a sentence: midnight is left off a date."""
     midnight = r"[ T]00:00(:00(\.0+)?)?( UTC|Z|\+00:00)?$"
     return "all" if period is None else re.sub(midnight, "", display.one_line(period))
-
-
-def _plot(findings: Findings, ax: "Axes | None") -> "Axes":
-    import matplotlib.pyplot as plt
-
-    ax = ax or plt.subplots(figsize=(6.2, 4.0), layout="constrained")[1]
-    periods, labels = findings.tallies.periods, distinct_labels(findings.tallies.arms)
-    ends = np.unique(np.linspace(1, len(periods), _MOST_POINTS).round().astype(int)).tolist()
-    # In the order of their names, so that an arm keeps its colour as the table grows.
-    arms = sorted(list(findings.differences)[:MOST_DRAWN])
-    paths = np.array([findings.comparisons.over_time(k, findings.reference, ends) for k in arms])
-    # Room for 0 and for all but the first intervals. One that reaches further runs to the edge.
-    shown = np.append(np.ma.masked_invalid(paths[:, len(ends) // 8 :, :3]).compressed(), 0)
-    padding = 0.06 * (np.ptp(shown) or 1)
-    bottom, top = shown.min() - padding, shown.max() + padding
-    handles = []
-    for series, path in enumerate(paths):
-        estimates, (lows, highs) = path[:, 0], path[:, 1:3].T.clip(bottom, top)
-        if len(periods) <= _MOST_BARS:
-            x = np.add(ends, 0.6 * ((series + 0.5) / len(arms) - 0.5))
-            styles: Any = np.where(lows > highs, ":", "-").tolist()
-            ax.vlines(x, lows, highs, color=f"C{series}", lw=1.4, linestyles=styles)
-            handles += ax.plot(x, estimates, "osD^vP"[series], color=f"C{series}", markersize=3.5)
-        else:
-            x = np.array(ends)
-            ax.fill_between(x, lows, highs, color=f"C{series}", alpha=0.2, lw=0)
-            handles += ax.plot(x, estimates, color=f"C{series}")
-        if (crossed := lows > highs).any():
-            ax.plot(x[crossed], estimates[crossed], "kx", markersize=7)
-            ax.set_title("×: the bounds have crossed", loc="right")
-    ax.axhline(0, color="#222222", lw=1)
-    ax.set(xlim=(0.5, len(periods) + 0.5), ylim=(bottom, top), xlabel="period")
-    ax.set_ylabel(f"difference from {labels[findings.reference]}", parse_math=False, usetex=False)
-    names = [_period_text(period)[:25] for period in periods]
-    step = math.ceil(len(names) / max(50 // (max(map(len, names)) + 2), 1))
-    ax.set_xticks(range(1, len(names) + 1, step), names[::step], parse_math=False, usetex=False)
-    omitted = len(findings.differences) - len(arms)
-    legend = ax.legend(
-        handles,
-        [labels[arm] for arm in arms],
-        title=f"the leading {len(arms)} of {len(arms) + omitted}" if omitted else None,
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.17),
-        ncols=max(min(len(arms), 50 // (6 + max(len(labels[arm]) for arm in arms))), 1),
-        frameon=False,
-    )
-    for text in legend.get_texts():
-        text.set(parse_math=False, usetex=False)
-    return ax

@@ -12,6 +12,8 @@ from bandits._checks import Floats, Integers
 from bandits._read import LARGEST_REWARD, ArmName, Table, check_names, folded, tidy
 from bandits.rewards import RewardModel
 
+Figures = dict[str, Floats]  # a table's columns of numbers, by their role
+
 MOST_ARMS = 500
 MOST_PERIODS = 20_000  # over two years of hours
 MOST_CELLS = 2_000_000  # periods × arms
@@ -73,11 +75,13 @@ def read_tallies(table: Table, rewards: RewardModel, cumulative: bool | None) ->
         periods, period_of = _ordered_periods(table, *labels["period"])
     cell_of, size = np.where(used, period_of * len(arms) + arm_of, -1), len(periods) * len(arms)
     if "count" in numbers:
-        columns = _from_counts(table, numbers, cell_of, len(arms), rewards, bool(cumulative))
-        grids: Any = [np.bincount(cell_of[used], column[used], size) for column in columns]
+        given = _possible_figures(table, numbers, cell_of, rewards)
+        own = _own_figures(table, given, cell_of, len(arms), rewards) if cumulative else given
+        columns = own["count"], own["total"], _deviations(table, own, given, rewards)
+        grids = np.array([np.bincount(cell_of[used], column[used], size) for column in columns])
     else:
         grids = _from_single_results(table, numbers["total"], cell_of, size, rewards)
-    counts, sums, deviations = np.reshape(grids, (3, len(periods), len(arms)))
+    counts, sums, deviations = grids.reshape(3, len(periods), len(arms))
     tallies = Tallies(arms, periods, counts.astype(np.int64), sums, deviations)
     _refuse_sums_of_arms(table, tallies, arm_of)
     _refuse_misspelt_arms(table, tallies, arm_of)
@@ -97,14 +101,14 @@ def _sorted_arms(labels: list[Any]) -> tuple[ArmName, ...]:
     """The arms, in an order that owes nothing to that of the rows. Beside 7, "7" is no other."""
     numerals = {str(label) for label in labels if not isinstance(label, str)}
     names = list({tidy(label) for label in labels} - numerals)
+    if len(names) > MOST_ARMS:
+        raise ValueError(f"the table may hold at most {MOST_ARMS:,} arms, not {len(names):,}")
     check_names("arms", names)
     return tuple(sorted(names, key=lambda name: (isinstance(name, str), name)))
 
 
 def _check_size(n_periods: int, n_arms: int, n_rows: int) -> None:
     rounding = "Round times down to the hour or the day, as column.dt.floor('D') does"
-    if n_arms > MOST_ARMS:
-        raise ValueError(f"the table may hold at most {MOST_ARMS:,} arms, not {n_arms:,}")
     if n_periods > (most := min(MOST_PERIODS, MOST_CELLS // n_arms)):
         raise ValueError(
             f"with {n_arms:,} arms the table may hold at most {most:,} periods, not {n_periods:,}. "
@@ -196,7 +200,7 @@ def _settled(texts: list[str]) -> Any:
 
 def _from_single_results(
     table: Table, values: Floats, cell_of: Integers, size: int, rewards: RewardModel
-) -> list[np.ndarray]:
+) -> np.ndarray:
     """Each cell's count, sum and squared deviations."""
     for header in table.headers_like("counts?"):
         raise ValueError(
@@ -214,13 +218,14 @@ def _from_single_results(
     rows = rows[cell_of[rows] >= 0]
     cells, values = cell_of[rows], values[rows]
     counts, sums = np.bincount(cells, minlength=size), np.bincount(cells, values, size)
-    return [counts, sums, np.bincount(cells, (values - sums[cells] / counts[cells]) ** 2, size)]
+    deviations = np.bincount(cells, (values - sums[cells] / counts[cells]) ** 2, size)
+    return np.array([counts, sums, deviations])
 
 
-def _from_counts(
-    table: Table, numbers: dict, cell_of: Integers, n_arms: int, rewards: RewardModel, running: bool
-) -> list[Floats]:
-    """Each row's own count, sum and squared deviations, which are infinite if unknown."""
+def _possible_figures(
+    table: Table, numbers: Figures, cell_of: Integers, rewards: RewardModel
+) -> Figures:
+    """The figures of a table of counts, once each row is seen to be possible."""
     advice = "If it is a copy, drop it. If it holds other results, add the two up"
     table.refuse_repeats(cell_of, "period and arm", advice)
     # An arm that sat out a period may have blanks for its zeros.
@@ -236,13 +241,7 @@ def _from_counts(
         "thousands as 1.234, give pandas.read_csv thousands='.'",
     )
     table.refuse((counts == 0) & ~absent, f"{name} is 0, so there can be no rewards")
-    numbers["total"] = _possible_sums(table, counts, numbers["total"], rewards)
-    own = _own_figures(table, numbers, cell_of, n_arms, rewards) if running else numbers
-    counts, sums = own["count"], own["total"]
-    deviations = np.where(counts > 1, np.inf, 0)
-    if "squares" in numbers:
-        deviations = _deviations(table, counts, sums, own["squares"], numbers["squares"], rewards)
-    return [counts, sums, deviations]
+    return numbers | {"total": _possible_sums(table, counts, numbers["total"], rewards)}
 
 
 def _possible_sums(table: Table, counts: Floats, sums: Floats, rewards: RewardModel) -> Floats:
@@ -264,8 +263,8 @@ def _possible_sums(table: Table, counts: Floats, sums: Floats, rewards: RewardMo
 
 
 def _own_figures(
-    table: Table, totals: dict[str, Floats], cell_of: Integers, n_arms: int, rewards: RewardModel
-) -> dict[str, Floats]:
+    table: Table, totals: Figures, cell_of: Integers, n_arms: int, rewards: RewardModel
+) -> Figures:
     """What each row of running totals adds to its arm's row before."""
     import pandas as pd
 
@@ -291,12 +290,14 @@ def _own_figures(
     return own | {"total": own["total"] if rewards.binary else possible}
 
 
-def _deviations(
-    table: Table, counts: Floats, sums: Floats, squares: Floats, size: Floats, rewards: RewardModel
-) -> Floats:
-    """Σ (X − average)², allowing for the rounding of a figure of the given `size`."""
-    name, averages = table.names["squares"], sums / np.maximum(counts, 1)
-    deviations, meaning = squares - sums * averages, "It must be the sum of each reward's square"
+def _deviations(table: Table, own: Figures, given: Figures, rewards: RewardModel) -> Floats:
+    """Each row's Σ (X − average)², or ∞ if unknown. The `given` figures may have been rounded."""
+    counts, sums = own["count"], own["total"]
+    if "squares" not in own:
+        return np.where(counts > 1, np.inf, 0)
+    name, size, averages = table.names["squares"], given["squares"], sums / np.maximum(counts, 1)
+    deviations = own["squares"] - sums * averages
+    meaning = "It must be the sum of each reward's square"
     reason = f"{name} is less than these rewards can give. {meaning}"
     table.refuse(deviations < -_PRINTED * size, reason)
     if not rewards.bounded:

@@ -40,12 +40,16 @@ class FeatureModel:
     description: str
 
     def __post_init__(self) -> None:
-        best = _window("best_window", self.best_window)
-        other = _window("other_window", self.other_window)
+        for name in ("best_window", "other_window"):
+            ends = tuple(vector(name, getattr(self, name)).tolist())
+            if len(ends) != 2 or not -1 <= ends[0] < ends[1] <= 1:
+                raise ValueError(
+                    f"{name} must be (low, high) with -1 <= low < high <= 1, not {ends}"
+                )
+            object.__setattr__(self, name, ends)
+        best, other = self.best_window, self.other_window
         if best[0] < other[1]:
             raise ValueError(f"best_window must lie above other_window {other}, but it is {best}")
-        object.__setattr__(self, "best_window", best)
-        object.__setattr__(self, "other_window", other)
 
     def __repr__(self) -> str:
         return self.description
@@ -167,10 +171,3 @@ def solve_ridge(gram: Floats, moment: Floats, regularization: float = REGULARIZA
     """The ridge estimate from XᵀX and Xᵀy, which can be summed over a stream of rows."""
     penalised = gram + regularization * np.eye(len(gram))
     return np.linalg.solve(penalised, moment).astype(np.float64)
-
-
-def _window(name: str, window: Window) -> Window:
-    ends = vector(name, window).tolist()
-    if len(ends) != 2 or not -1 <= ends[0] < ends[1] <= 1:
-        raise ValueError(f"{name} must be (low, high) with -1 <= low < high <= 1, not {window}")
-    return ends[0], ends[1]

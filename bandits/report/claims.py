@@ -9,10 +9,10 @@ from uuid import uuid4
 
 import scipy
 
-from bandits._checks import integer, non_negative, one_of
+from bandits._checks import integer, non_negative, one_of, scalar
 from bandits._display import NOT_MATHS
 from bandits.report import output
-from bandits.report.output import forgiving, format_number, scalar
+from bandits.report.output import forgiving, format_number
 
 # A true claim is refuted with probability below 7e-6, so a thousand pass 99 times in 100.
 ERRORS_TO_REFUTE = 4.5
@@ -47,7 +47,7 @@ class Claim:
         below, above = self.measured < low, self.measured > high
         equal = low <= self.measured <= high  # so that NaN is none of the three
         verdicts = {"==": equal, "<=": below or equal, ">=": above or equal, "<": below, ">": above}
-        return verdicts[one_of("relation", self.relation, SYMBOLS)]
+        return verdicts[self.relation]
 
     @property
     def _equal_between(self) -> Sequence[float]:
@@ -111,9 +111,8 @@ def _output(claims: list[Claim], remark: str) -> tuple[dict[str, str], dict[str,
             f'<details class="claim {NOT_MATHS}" id="claim-{claim.key}"{fold}><summary>{mark} '
             f"{escape(claim.statement)}</summary><small>{escape(numbers)}</small></details>"
         )
-        lines.append(
-            f"{'Holds' if claim.holds else 'FAILS'}: {claim.statement} ({output.plain(numbers)})"
-        )
+        verdict = "Holds" if claim.holds else "FAILS"
+        lines.append(f"{verdict}: {claim.statement} ({output.plain(numbers)})")
     if len(claims) > 1:
         summary = f"<summary>{_TICK} {len(claims)} checks hold</summary>"
         html = f'<details class="ticks">{summary}{html}</details>'
@@ -248,6 +247,7 @@ class Claims:
             note=note.rstrip("."),
             predicted=predicted,
             measured=scalar("measured", claim.measured),
+            relation=one_of("relation", claim.relation, SYMBOLS),
             runs=None if claim.runs is None else integer("runs", claim.runs, minimum=0),
             tolerance=non_negative("atol", atol) + non_negative("rtol", rtol) * size,
         )

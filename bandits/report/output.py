@@ -6,13 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from bandits._checks import integer, vector
+from bandits._checks import integer, scalar, vector
 from bandits._display import html_table, text_table
 
 # MyST-NB glues outputs whose type has this prefix, and no front end displays them.
@@ -51,13 +49,6 @@ def ratio_and_error(a: ArrayLike, b: ArrayLike) -> tuple[float, float]:
         raise ValueError("b must have a mean other than 0")
     ratio = float(top.mean() / bottom.mean())
     return ratio, mean_and_error((top - ratio * bottom) / bottom.mean())[1]
-
-
-def scalar(name: str, value: Any) -> float:
-    """Any one number, infinite or NaN too."""
-    if not isinstance(np.asarray(value)[()], Real | np.bool_):
-        raise TypeError(f"{name} must be a single number, not {value!r}")
-    return float(value)
 
 
 def format_number(value: float, fmt: str) -> str:

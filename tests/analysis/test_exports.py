@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import binom
 
 from bandits import Bernoulli, Bounded, Gaussian, analyze
-from bandits.analysis.findings import _split_breaks
+from bandits.analysis.analyze import _split_breaks
 
 
 def as_table(counts, totals, **others):

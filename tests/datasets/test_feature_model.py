@@ -74,7 +74,7 @@ def test_interactions_are_kronecker_products():
     left, right = np.random.default_rng(5).normal(size=(2, 4, 3))
     expected = [np.kron(a, b[:2]) for a, b in zip(left, right, strict=True)]
     np.testing.assert_array_equal(interactions(left, right[:, :2]), expected)
-    with pytest.raises(ValueError, match="right must have 4 rows"):
+    with pytest.raises(ValueError, match="one row for each row of left: 4, not 1"):
         interactions(left, right[:1])
 
 

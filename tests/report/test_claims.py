@@ -101,8 +101,10 @@ def test_a_failure_shows_enough_digits_to_see_it():
 )
 def test_bad_arguments_are_named(name, value):
     arguments = {"key": "k", "statement": "", "predicted": 1, "measured": 1, "error": 1}
+    claims = Claims()
     with pytest.raises((TypeError, ValueError), match=f"^{name} must"):
-        Claims().monte_carlo(**arguments | {name: value})
+        claims.monte_carlo(**arguments | {name: value})
+    assert not claims.checked
 
 
 @pytest.mark.parametrize(
