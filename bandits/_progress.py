@@ -60,8 +60,7 @@ def announce_compilation(compile_it: Callable[..., Any]) -> Callable[..., Any]:
 class _NotebookLine:
     """An output that tqdm rewrites and then empties. Its usual stderr would leave a pink strip."""
 
-    def __init__(self) -> None:
-        self._output: Any = None
+    _output: Any = None
 
     def write(self, text: str) -> None:
         from IPython.display import display

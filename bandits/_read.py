@@ -105,10 +105,9 @@ def checked_reward(value: Any, model: RewardModel, advice: str = _ANY_SCORE) -> 
 
 def feature_rows(features: Any, arms: Any, names: tuple[ArmName, ...]) -> Floats:
     """The features in the order of `names`, which came from `arms`."""
-    if math.prod(getattr(features, "shape", ())) > MOST_ENTRIES:
-        raise ValueError(
-            f"features must hold at most {MOST_ENTRIES:,} numbers, not {features.shape}"
-        )
+    shape = getattr(features, "shape", ())
+    if math.prod(shape) > MOST_ENTRIES:
+        raise ValueError(f"features must hold at most {MOST_ENTRIES:,} numbers, not {shape}")
     if isinstance(features, Mapping):
         features = _by_name(list(features), list(features.values()), names)
     elif hasattr(features, "iloc"):

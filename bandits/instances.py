@@ -35,23 +35,13 @@ def two_point(chances: Floats, low: ArrayLike, high: ArrayLike) -> Source:
 
 
 class Bandit:
-    """What every bandit has. Its arrays are read-only copies of the arguments.
+    """What every bandit has. Its arrays are read-only copies of the arguments."""
 
-    Attributes
-    ----------
-    means : ndarray
-        The arms' mean rewards.
-    rewards : Bernoulli, Bounded or Gaussian
-        The reward model, which is all that a learner is told by default.
-    features : ndarray or None
-        One row an arm, for a linear bandit.
-    targets : ndarray or None
-        One row for each thing that may be recommended, if those are not the arms.
-    target_means : ndarray
-        The means of the targets, or without targets those of the arms.
-    """
-
-    targets: Floats | None = None
+    means: Floats  # the arms' mean rewards
+    rewards: RewardModel  # which is all that a learner is told by default
+    features: Floats | None = None  # one row an arm, for a linear bandit
+    targets: Floats | None = None  # one row for each thing that may be recommended, if not the arms
+    target_means: Floats  # their means, or without targets those of the arms
     n_items: float | None = None  # on which all the arms are scored, if they share any
 
     def __init__(
@@ -66,9 +56,8 @@ class Bandit:
             raise ValueError(f"{name} must describe at least two arms, not {means.size}")
         self.means = self.target_means = _frozen(means)
         self.rewards = rewards
-        self.features = (
-            None if features is None else _frozen(filled("features", features, means.size))
-        )
+        if features is not None:
+            self.features = _frozen(filled("features", features, means.size))
         self._source = source
         # Means closer than this differ only by rounding, as those of a sample in two orders do.
         self._rounding = 1e-14 * max(abs(means).max(), abs(source.values).max())

@@ -40,7 +40,7 @@ SECTIONS = {
     "bandits.datasets": "Data sets",
     "bandits.report": "Reporting in a notebook",
 }
-FOR_DRIVERS = ("prepare", "compiled_run", "check", "direction")
+FOR_DRIVERS = ("prepare", "compiled_run", "direction")
 _MEMBERS = (
     "\n   :members:\n   :inherited-members: tuple, object"
     f"\n   :exclude-members: {', '.join(FOR_DRIVERS)}"

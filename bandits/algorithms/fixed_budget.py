@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-from numpy.random import Generator
 
 from bandits._checks import Floats, Integers
 from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases
@@ -24,7 +23,7 @@ class FixedBudget(PhasedAlgorithm):
         return True
 
 
-def best_first(arms: Integers, scores: Floats, rng: Generator) -> Integers:
+def best_first(arms: Integers, scores: Floats, rng: np.random.Generator) -> Integers:
     """`arms` by decreasing score, with ties in random order. `scores` covers all arms."""
     return arms[np.lexsort((rng.random(len(arms)), -scores[arms]))]
 
@@ -53,7 +52,7 @@ class UniformExploration(FixedBudget):
     def prepare(self, problem: Problem) -> PhasedRun:
         arms = np.arange(problem.n_arms)
 
-        def run(rng: Generator, max_pulls: int) -> Phases:
+        def run(rng: np.random.Generator, max_pulls: int) -> Phases:
             counts = uniform_counts(problem.n_arms, min(self.budget, max_pulls))
             leader = best_first(arms, (yield counts) / counts, rng)[0]
             return Outcome(leader, counts, stopped=self.budget <= max_pulls)
@@ -62,7 +61,7 @@ class UniformExploration(FixedBudget):
 
 
 def eliminate(
-    rng: Generator, max_pulls: int, *, n_arms: int, phases: list[Phase], forget: bool
+    rng: np.random.Generator, max_pulls: int, *, n_arms: int, phases: list[Phase], forget: bool
 ) -> Phases:
     """In each phase pull the survivors equally and keep the best, until one is left.
 

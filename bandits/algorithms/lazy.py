@@ -96,32 +96,30 @@ class _LazyDesign(Struct):
             self.least_eigenvalue = diagonalise(self.arms, state.counts)[0][0]
         return self.least_eigenvalue < needed
 
+    def redesign(self, state: State) -> None:
+        """The design for the directions (x_a − x_b)/(gap + ε), where a is the leader."""
+        arms, (n_arms, rank) = self.arms, self.arms.shape
+        eigenvalues, rotated = diagonalise(arms, state.counts)
+        means = fitted_means(eigenvalues, rotated, state.sums)
+        a = first_argmax(means)
+        columns, directions = np.zeros((rank, n_arms)), np.zeros((rank, n_arms))
+        for b in range(n_arms):
+            gap = max((means[a] - means[b] + self.epsilon) / self.sigma, _LEAST_GAP)
+            for i in range(rank):
+                columns[i, b] = arms[b, i]
+                if abs(arms[a, i] - arms[b, i]) > COPY_DISTANCE:
+                    directions[i, b] = (arms[a, i] - arms[b, i]) / gap
+        weights = reweight(columns, directions, DESIGN_ROUNDS)[0]
+        for k in range(n_arms):
+            self.weights[k] = weights[k]
+
 
 @kernel
 def _choose(state: State, plan: _LazyDesign, rng: Stream) -> int:
     if state.t >= plan.next_design:
         plan.next_design = 2 * state.t
-        _redesign(state, plan)
+        plan.redesign(state)
     if plan.starved(state):
         plan.forced += 1
         return plan.basis[(plan.forced - 1) % plan.basis.size]
     return track(plan.owed, plan.weights)
-
-
-@kernel
-def _redesign(state: State, plan: _LazyDesign) -> None:
-    """The design for the directions (x_a − x_b)/(gap + ε), where a is the leader."""
-    arms, (n_arms, rank) = plan.arms, plan.arms.shape
-    eigenvalues, rotated = diagonalise(arms, state.counts)
-    means = fitted_means(eigenvalues, rotated, state.sums)
-    a = first_argmax(means)
-    columns, directions = np.zeros((rank, n_arms)), np.zeros((rank, n_arms))
-    for b in range(n_arms):
-        gap = max((means[a] - means[b] + plan.epsilon) / plan.sigma, _LEAST_GAP)
-        for i in range(rank):
-            columns[i, b] = arms[b, i]
-            if abs(arms[a, i] - arms[b, i]) > COPY_DISTANCE:
-                directions[i, b] = (arms[a, i] - arms[b, i]) / gap
-    weights = reweight(columns, directions, DESIGN_ROUNDS)[0]
-    for k in range(n_arms):
-        plan.weights[k] = weights[k]

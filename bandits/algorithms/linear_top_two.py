@@ -1,7 +1,7 @@
 """Top-two sampling for arms with features."""
 
-from bandits._checks import Integers, Matrix
-from bandits._jit import Cache, Constant, RunState, Stream, Struct, inner, kernel
+from bandits._checks import Matrix
+from bandits._jit import Constant, RunState, Stream, Struct, kernel
 from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.algorithms.tracking import RatioTable, ratio_table
 from bandits.core.protocol import ASSIST, Sampler, StoppingRule
@@ -52,7 +52,7 @@ class LinearTopTwo(Strategy):
         arms, sigma = whiten(problem.features_for(self.label)), problem.sigma_for(self.label)
         ratios, fill = ratio_table(arms)
         options = {"epsilon": self.epsilon, "keep_for": self.keep_pair_for}
-        pair = _Pair(len(arms), arms=arms, sigma=sigma, ratios=ratios, **options)
+        pair = _Pair(arms=arms, sigma=sigma, ratios=ratios, **options)
         return Sampler(_choose, pair, assist=fill)
 
 
@@ -62,36 +62,31 @@ class _Pair(Struct):
     epsilon: Constant[float]
     keep_for: Constant[float]
     ratios: Constant[RatioTable]
-    trials: Cache[Integers]  # each arm's, whether they have a result or not
     leader: RunState[int] = NO_ARM
     challenger: RunState[int] = NO_ARM
     expires: RunState[float] = 0.0
     awaits_ratio: RunState[bool] = False
 
+    def top_two(self, state: State, rng: Stream, waiting: bool) -> tuple[int, int]:
+        eigenvalues, rotated = diagonalise(self.arms, state.counts)
+        means = fitted_means(eigenvalues, rotated, state.sums)
+        if waiting:
+            eigenvalues, rotated = diagonalise(self.arms, state.counts + state.pending)
+        leader = random_argmax(means, rng)
+        return leader, weakest_rival(eigenvalues, rotated, means, leader, self.epsilon, self.sigma)[
+            0
+        ]
+
 
 @kernel
 def _choose(state: State, pair: _Pair, rng: Stream) -> int:
     """Pending trials count as information on its way."""
-    total = state.t
-    for k in range(state.pending.size):
-        total += state.pending[k]
+    total = state.t + state.pending.sum()
     if not pair.awaits_ratio and (pair.keep_for == 0 or total >= pair.expires):
-        pair.leader, pair.challenger = _top_two(state, pair, rng, total > state.t)
+        pair.leader, pair.challenger = pair.top_two(state, rng, total > state.t)
         pair.expires = total * (1 + pair.keep_for)
     if pair.leader == pair.challenger:  # all the arms are copies of one
         return pair.leader
     arm = pair.ratios.turn(state, pair.leader, pair.challenger)[0]
     pair.awaits_ratio = arm == ASSIST
     return arm
-
-
-@inner
-def _top_two(state: State, pair: _Pair, rng: Stream, waiting: bool) -> tuple[int, int]:
-    eigenvalues, rotated = diagonalise(pair.arms, state.counts)
-    means = fitted_means(eigenvalues, rotated, state.sums)
-    if waiting:
-        for k in range(means.size):
-            pair.trials[k] = state.counts[k] + state.pending[k]
-        eigenvalues, rotated = diagonalise(pair.arms, pair.trials)
-    leader = random_argmax(means, rng)
-    return leader, weakest_rival(eigenvalues, rotated, means, leader, pair.epsilon, pair.sigma)[0]

@@ -107,8 +107,7 @@ class _Learners(Struct):
         row = leader % self.leaders.size
         if self.leaders[row] != leader:
             self.leaders[row], self.gaps[row] = leader, _FIRST_GAP
-            for k in range(self.gains.shape[1]):
-                self.gains[row, k] = 0.0
+            self.gains[row] = 0.0
         return row
 
 
@@ -148,15 +147,49 @@ class _Game(Struct):
     shifts: Cache[Floats]
     scratch: Cache[Floats]
 
+    def estimate(self, state: State) -> None:
+        """Each arm's mean under the ridge estimate θ̂ = (A + ηI)⁻¹ Σ S_k x_k."""
+        arms, rank = self.arms, self.theta.size
+        for k in range(self.counted.size):
+            new, self.counted[k] = state.counts[k] - self.counted[k], state.counts[k]
+            self.scratch[k] = state.sums[k] / self.sigma
+            for i in range(rank if new else 0):
+                for j in range(rank):
+                    self.design[i, j] += new * arms[i, k] * arms[j, k]
+        invert(self.design, self.ridge, self.inverse)
+        combine(arms, self.scratch, self.direction)
+        products(self.direction, self.inverse, self.theta)
+        products(self.theta, arms, self.means)
+
+    def respond(self, leader: int) -> None:
+        """Nature's best response λ to the design in `weights`; `shifts` gets each x_kᵀ(θ̂ − λ)."""
+        arms, means, rank = self.arms, self.means, self.theta.size
+        gram(arms, self.weights, self.planned)
+        invert(self.planned, _DESIGN_RIDGE, self.planned)
+        for i in range(rank):
+            for k in range(means.size):
+                self.rivals[i, k] = arms[i, leader] - arms[i, k]
+        forms(self.planned, self.rivals, self.variances)
+        rival, least, step = leader, math.inf, 0.0
+        for k in range(means.size):
+            lead, variance = means[leader] - means[k] + self.epsilon, self.variances[k]
+            # The second term is the most that a copy of the leader, which is no rival, could have.
+            if variance > COPY_DISTANCE**2 / _DESIGN_RIDGE and lead * lead < least * variance:
+                rival, least, step = k, lead * lead / variance, lead / variance
+        for i in range(rank):
+            self.theta[i] = step * self.rivals[i, rival]
+        products(self.theta, self.planned, self.direction)
+        products(self.direction, arms, self.shifts)
+
 
 @kernel
 def _choose(state: State, game: _Game, rng: Stream) -> int:
-    _estimate(state, game)
+    game.estimate(state)
     leader, learners = first_argmax(game.means), game.learners
     row = learners.row(leader)
     gains, rate = learners.gains[row], math.log(game.means.size) / learners.gaps[row]
     before = _soft_maximum(gains, rate, game.weights)
-    _respond(game, leader)
+    game.respond(leader)
 
     optimism = cap = math.log(state.t)
     if game.cap > 0:
@@ -171,41 +204,3 @@ def _choose(state: State, game: _Game, rng: Stream) -> int:
         average += game.weights[k] * gain
     learners.gaps[row] += _soft_maximum(gains, rate, game.scratch) - before - average
     return track(game.owed, game.weights)
-
-
-@kernel
-def _estimate(state: State, game: _Game) -> None:
-    """Each arm's mean under the ridge estimate θ̂ = (A + ηI)⁻¹ Σ S_k x_k."""
-    arms, rank = game.arms, game.theta.size
-    for k in range(game.counted.size):
-        new, game.counted[k] = state.counts[k] - game.counted[k], state.counts[k]
-        game.scratch[k] = state.sums[k] / game.sigma
-        for i in range(rank if new else 0):
-            for j in range(rank):
-                game.design[i, j] += new * arms[i, k] * arms[j, k]
-    invert(game.design, game.ridge, game.inverse)
-    combine(arms, game.scratch, game.direction)
-    products(game.direction, game.inverse, game.theta)
-    products(game.theta, arms, game.means)
-
-
-@kernel
-def _respond(game: _Game, leader: int) -> None:
-    """Nature's best response λ to the design in `weights`. Each x_kᵀ(θ̂ − λ) goes into `shifts`."""
-    arms, means, rank = game.arms, game.means, game.theta.size
-    gram(arms, game.weights, game.planned)
-    invert(game.planned, _DESIGN_RIDGE, game.planned)
-    for i in range(rank):
-        for k in range(means.size):
-            game.rivals[i, k] = arms[i, leader] - arms[i, k]
-    forms(game.planned, game.rivals, game.variances)
-    rival, least, step = leader, math.inf, 0.0
-    for k in range(means.size):
-        lead, variance = means[leader] - means[k] + game.epsilon, game.variances[k]
-        # The second term is the most that a copy of the leader, which is no rival, could have.
-        if variance > COPY_DISTANCE**2 / _DESIGN_RIDGE and lead * lead < least * variance:
-            rival, least, step = k, lead * lead / variance, lead / variance
-    for i in range(rank):
-        game.theta[i] = step * game.rivals[i, rival]
-    products(game.theta, game.planned, game.direction)
-    products(game.direction, arms, game.shifts)

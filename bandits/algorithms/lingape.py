@@ -260,6 +260,17 @@ class Direction(Struct):
         of_leads = self.sensitivity * abs(self.ridge.step - self.step_seen)
         return of_leads + (self.ridge.log_growth - self.growth_seen) / 2
 
+    def answer(self, rng: Stream) -> int:
+        """The leader, or a random arm among those that share the lead if it passes the test too."""
+        ridge, leads = self.ridge, self.ridge.scratch
+        for j in range(leads.size):
+            leads[j] = ridge.lead(j)
+        certified, drawn = ridge.leader, random_argmax(leads, rng)
+        if drawn == certified:
+            return certified
+        ridge.measure_from(drawn)
+        return drawn if self.least_margin()[1] >= self.radius() else certified
+
 
 @partial(kernel, inline=False)
 def _look_again(state: State, direction: Direction, updated: bool, repeated: bool) -> None:
@@ -348,20 +359,7 @@ def _check(state: State, direction: Direction, rng: Stream, exact: bool) -> Verd
     statistic = direction.least_margin()[1] if exact else 0.0
     threshold = direction.radius() if exact else 0.0
     settled = direction.bound <= direction.epsilon
-    return _answer(direction, rng) if settled else CONTINUE, statistic, threshold
-
-
-@inner
-def _answer(direction: Direction, rng: Stream) -> int:
-    """The leader, or a random arm among those that share the lead if it passes the test too."""
-    ridge, leads = direction.ridge, direction.ridge.scratch
-    for j in range(leads.size):
-        leads[j] = ridge.lead(j)
-    certified, drawn = ridge.leader, random_argmax(leads, rng)
-    if drawn == certified:
-        return certified
-    ridge.measure_from(drawn)
-    return drawn if direction.least_margin()[1] >= direction.radius() else certified
+    return direction.answer(rng) if settled else CONTINUE, statistic, threshold
 
 
 class LinGapE(Strategy):

@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 import scipy
-from numpy.random import Generator
 
 from bandits._checks import Booleans, Floats, Integers
 from bandits._jit import kernel
@@ -69,7 +68,7 @@ class RAGE(SubGaussian, PhasedAlgorithm):
         def design(active: tuple[int, ...]) -> tuple[Floats, float]:
             return sparse_pair_design(arms, targets[list(active)])
 
-        def run(rng: Generator, max_pulls: int) -> Phases:
+        def run(rng: np.random.Generator, max_pulls: int) -> Phases:
             active, leader, total = distinct, 0, np.zeros(len(arms), np.int64)
             times: list[int] = []
             n_active: list[int] = []

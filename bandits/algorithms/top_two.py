@@ -3,7 +3,7 @@
 import math
 
 from bandits._checks import Floats
-from bandits._jit import Cache, Constant, Stream, Struct, inner, kernel
+from bandits._jit import Cache, Constant, Stream, Struct, kernel
 from bandits.algorithms.strategy import Sampling, Strategy
 from bandits.core.protocol import NoMemory, Sampler, SamplingRule, StoppingRule
 from bandits.core.state import Problem, State, random_argmax
@@ -124,18 +124,16 @@ class _InRange(_Rivals):
     high: Constant[float]
 
     def variances(self, state: State, a: int, b: int, lead: float) -> tuple[float, float]:
-        variance_a = _with_unseen(state, a, state.means[a] - self.low, lead)
-        variance_b = _with_unseen(state, b, self.high - state.means[b], lead)
+        variance_a = self.with_unseen(state, a, state.means[a] - self.low, lead)
+        variance_b = self.with_unseen(state, b, self.high - state.means[b], lead)
         return variance_a, variance_b
 
+    def with_unseen(self, state: State, k: int, room: float, lead: float) -> float:
+        """Arm k's variance, with what rare rewards at the adverse end, `room` away, would add.
 
-@inner
-def _with_unseen(state: State, k: int, room: float, lead: float) -> float:
-    """Arm k's variance, with what rare rewards at the adverse end, `room` away, would add.
-
-    They might be one in N_k, or common enough to undo half of the lead.
-    """
-    return state.deviations[k] / state.counts[k] + room * max(room / state.counts[k], lead / 2)
+        They might be one in N_k, or common enough to undo half of the lead.
+        """
+        return state.deviations[k] / state.counts[k] + room * max(room / state.counts[k], lead / 2)
 
 
 class EvenSplit(SamplingRule):

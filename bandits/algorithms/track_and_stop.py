@@ -59,7 +59,7 @@ class TrackAndStop(Strategy):
         n_arms, rewards = problem.n_arms, problem.rewards
         offset = n_arms / 2 if self.forced_exploration == "garivier-kaufmann" else 0
         if not rewards.bounded:
-            return Sampler(_track_gaussian, _GaussianTracker(n_arms, offset=offset))
+            return Sampler(_track_gaussian, _Tracker(n_arms, offset=offset))
         scale = {"origin": rewards.origin, "unit": rewards.unit}
         tracker = _BernoulliTracker(n_arms, offset=offset, scratch=np.zeros((2, n_arms)), **scale)
         return Sampler(_track_bernoulli, tracker)
@@ -80,6 +80,7 @@ class _Tracker(Struct):
     offset: Constant[float]  # 0, or K/2
     least_count: Cache[int] = 0
     ratios: Cache[Floats]  # x_k = α*_k / α*_a, for the leader a
+    root: Cache[float] = 2.0  # the v of `gaussian_moments`, in the last round
 
     def too_few(self, count: int, t: int) -> bool:
         """N ≤ √t, or N + K/2 < √t, in squares, which are exact."""
@@ -92,40 +93,34 @@ class _Tracker(Struct):
             self.least_count = state.counts.min()
         return self.too_few(self.least_count, state.t)
 
+    def settled_early(self, state: State, a: int, gap: float) -> int:
+        """A shortcut: Newton's steps from the last root, until more could not change the arm.
 
-class _GaussianTracker(_Tracker):
-    root: Cache[float] = 2.0  # the v of `gaussian_moments`, in the last round
+        The ratios are moved to the root to first order. What remains, in a difference of two
+        weights, is below error². It gives `NO_ARM` if two arms are too nearly tied for that.
+        """
+        x, error = self.ratios, math.inf
+        while error > 1e-8:
+            total, squares, cubes = optimum.gaussian_moments(state.means, a, gap, self.root, x)
+            self.root = optimum.newton_step(self.root, squares, cubes)
+            error, step = abs(squares - 1), (squares - 1) / (2 * (squares + cubes))
+            total = 1 + total - step * (total + squares)
+            arm, margin = _most_behind(state, x, total, step)
+            if error < 0.1 and error**2 * state.t * total <= margin:
+                return arm
+        return NO_ARM
 
 
 @kernel
-def _track_gaussian(state: State, tracker: _GaussianTracker, rng: Stream) -> int:
+def _track_gaussian(state: State, tracker: _Tracker, rng: Stream) -> int:
     a, gap = _lead(state.means)
     if tracker.forced(state) or gap**2 == 0:
         return int(state.counts.argmin())
-    arm = _settled_early(state, tracker, a, gap)
+    arm = tracker.settled_early(state, a, gap)
     if arm != NO_ARM:
         return arm
     optimum.gaussian_ratios(state.means, a, gap, tracker.ratios)
     return _most_behind(state, tracker.ratios, tracker.ratios.sum())[0]
-
-
-@inner
-def _settled_early(state: State, tracker: _GaussianTracker, a: int, gap: float) -> int:
-    """A shortcut: Newton's steps from the last root, until further ones could not change the arm.
-
-    The ratios are moved to the root to first order. What remains, in a difference of two weights,
-    is below error². It gives `NO_ARM` if two arms are too nearly tied for that.
-    """
-    x, error = tracker.ratios, math.inf
-    while error > 1e-8:
-        total, squares, cubes = optimum.gaussian_moments(state.means, a, gap, tracker.root, x)
-        tracker.root = optimum.newton_step(tracker.root, squares, cubes)
-        error, step = abs(squares - 1), (squares - 1) / (2 * (squares + cubes))
-        total = 1 + total - step * (total + squares)
-        arm, margin = _most_behind(state, x, total, step)
-        if error < 0.1 and error**2 * state.t * total <= margin:
-            return arm
-    return NO_ARM
 
 
 class _BernoulliTracker(_Tracker):

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 
 import numpy as np
 import scipy
-from numpy.random import Generator
 
 from bandits._checks import Floats, Integers, one_of, positive, probability
 from bandits._jit import inner, kernel
@@ -40,10 +39,12 @@ class XYAlgorithm(SubGaussian, PhasedAlgorithm):
         return balanced_coordinates(features), self._noise(problem)
 
 
-def xy_weights(features: Floats, candidates: tuple[int, ...] | None = None) -> Floats:
+@lru_cache(maxsize=256)
+def xy_weights(features: bytes, n_arms: int, candidates: Active) -> Floats:
     """The XY design. For over 12 arms, one within 1% of the optimum, which is far cheaper."""
-    tolerance = designs.TOLERANCE if len(features) <= 12 else 0.01
-    return designs.xy_design(features, candidates, tolerance=tolerance).weights
+    table = np.frombuffer(features).reshape(n_arms, -1)  # an array cannot be a key
+    tolerance = designs.TOLERANCE if n_arms <= 12 else 0.01
+    return designs.xy_design(table, candidates, tolerance=tolerance).weights
 
 
 def copy_labels(arms: Floats) -> Integers:
@@ -57,7 +58,7 @@ def means_of(points: Floats, sums: Floats) -> Floats:
     return fitted_means(np.ones(points.shape[1]), points, sums)
 
 
-def random_leader(means: Floats, rng: Generator) -> int:
+def random_leader(means: Floats, rng: np.random.Generator) -> int:
     """The arm of best mean, at random among those that only rounding separates."""
     return int(rng.choice(np.flatnonzero(means >= means.max() - 1e-13 * np.abs(means).max())))
 
@@ -106,7 +107,7 @@ class XYStatic(XYAlgorithm):
         labels = copy_labels(arms)
         block_after = _schedule(np.asarray(problem.features).tobytes(), len(arms))
 
-        def run(rng: Generator, cap: int) -> Phases:
+        def run(rng: np.random.Generator, cap: int) -> Phases:
             counts, sums = np.zeros(len(arms), np.int64), np.zeros(len(arms))
             path = []
             while True:
@@ -131,8 +132,8 @@ class XYStatic(XYAlgorithm):
 @lru_cache(maxsize=1)
 def _schedule(features: bytes, n_arms: int) -> Callable[[int, int], Block]:
     """The block that follows a number of pulls. All runs on the same arms share the blocks."""
-    table = np.frombuffer(features).reshape(n_arms, -1)
-    arms, weights = balanced_coordinates(table), xy_weights(table)
+    arms = balanced_coordinates(np.frombuffer(features).reshape(n_arms, -1))
+    weights = xy_weights(features, n_arms, tuple(range(n_arms)))
 
     @lru_cache(maxsize=_CACHE_BYTES // (_BLOCK * (arms.nbytes + weights.nbytes)))
     def block_after(pulls: int, cap: int) -> Block:
@@ -228,7 +229,7 @@ class XYAdaptive(XYAlgorithm):
         @lru_cache(maxsize=4096)
         def plan(active: Active, target: float, cap: int) -> tuple[Floats, int, float]:
             """A phase's design and length, and the uncertainty that it leaves."""
-            weights = xy_weights(np.asarray(problem.features), active)
+            weights = xy_weights(np.asarray(problem.features).tobytes(), n_arms, active)
 
             def uncertainty(pulls: int) -> float:
                 points = design_coordinates(arms, round_design(weights, pulls))[list(active)]
@@ -247,13 +248,15 @@ class XYAdaptive(XYAlgorithm):
             beats = means[:, None] - means > widths
             return tuple(k[~(beats & (labels[k, None] != labels[k])).any(axis=0)].tolist())
 
-        def run(rng: Generator, cap: int) -> Phases:
+        def run(rng: np.random.Generator, cap: int) -> Phases:
             total, total_sums = np.zeros(n_arms, np.int64), np.zeros(n_arms)
             active, uncertainty = everyone, 1 / (rank * (rank + 1) + 1) if permanent else 1.0
             times, n_active, stopped = [], [], False
             while not stopped and (room := cap - int(total.sum())) > 0:
                 weights, length, uncertainty = plan(active, self.alpha * uncertainty, cap)
-                counts = _first_pulls(weights, min(length, room))
+                counts = (np.arange(n_arms) < room).astype(np.int64)  # if the cap cuts the opening
+                if room >= n_arms:
+                    counts = round_design(weights, min(length, room))
                 sums = yield counts
                 total, total_sums = total + counts, total_sums + sums
                 if length <= room:
@@ -267,13 +270,6 @@ class XYAdaptive(XYAlgorithm):
             return Outcome(active[random_leader(means, rng)], total, stopped, trace)
 
         return run
-
-
-def _first_pulls(weights: Floats, pulls: int) -> Integers:
-    """The counts of a phase, which the cap may cut short even in its opening round."""
-    if pulls < len(weights):
-        return (np.arange(len(weights)) < pulls).astype(np.int64)
-    return round_design(weights, pulls)
 
 
 class XYOracle(XYAlgorithm):
@@ -324,7 +320,7 @@ class XYOracle(XYAlgorithm):
                 previous, pulls = pulls, least_pulls(variance, 1 / radius**2, pulls, cap)
             return pulls
 
-        def run(rng: Generator, cap: int) -> Phases:
+        def run(rng: np.random.Generator, cap: int) -> Phases:
             counts = round_design(weights, min(stopping_time(cap), cap))
             means = means_of(design_coordinates(arms, counts), (yield counts))
             return Outcome(random_leader(means, rng), counts, stopping_time(cap) <= cap)

@@ -224,6 +224,8 @@ class Findings:
         self.reference = self._order[0] if control is None else control  # differences are from it
         others = (arm for arm in self._order if arm != self.reference)
         self.differences = {arm: self.comparisons.between(arm, self.reference) for arm in others}
+        # These may be better than the reference by more than ε.
+        self.hopefuls = [arm for arm, (_, most) in self.gains.items() if most > goal.epsilon]
         self.ranking = list(dict.fromkeys(self.contenders + self._order))
         self.best = None if np.isnan(self._estimates.means).all() else self.ranking[0]
 
@@ -257,9 +259,9 @@ class Findings:
                 against = np.logaddexp.reduce([wealth(a, b, j) for a in front.tolist()])
                 is_in[b] = against < duels.level
             remain = is_in[rivals]
-            if (gaps[0] + epsilon / self.goal.rewards.unit > needed[0])[remain].all() and all(
-                wealth(front[0], b, j, at_epsilon=True) >= duels.level for b in rivals[remain]
-            ):
+            is_promising = (gaps[0] + epsilon / self.goal.rewards.unit > needed[0])[remain].all()
+            leads = (wealth(front[0], b, j, at_epsilon=True) for b in rivals[remain])
+            if is_promising and all(lead >= duels.level for lead in leads):
                 is_in[rivals] = False
             self.out_after |= dict.fromkeys(rivals[~is_in[rivals]].tolist(), j + 1)
 
@@ -269,9 +271,8 @@ class Findings:
         To beat the leader would not be enough: until it is certified, it may be a poor arm.
         """
         after, pairs = self.out_after[arm], ((arm, k)[:: self.sign] for k in self.survivors)
-        return bool(self.tallies.counts[after:, arm].any()) and all(
-            duels.ever_beats(a, b, self.goal.epsilon, after) for a, b in pairs
-        )
+        beats = (duels.ever_beats(a, b, self.goal.epsilon, after) for a, b in pairs)
+        return bool(self.tallies.counts[after:, arm].any()) and all(beats)
 
     @cached_property
     def gains(self) -> dict[int, tuple[float, float]]:
@@ -287,11 +288,6 @@ class Findings:
                 ends += [difference.estimate, later.low, later.high]
             gains[arm] = min(self.sign * end for end in ends), max(self.sign * end for end in ends)
         return gains
-
-    @cached_property
-    def hopefuls(self) -> list[int]:
-        """The arms that may be better than the reference by more than ε."""
-        return [arm for arm, (_, most) in self.gains.items() if most > self.goal.epsilon]
 
     @cached_property
     def choice(self) -> int | None:

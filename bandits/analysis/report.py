@@ -107,9 +107,8 @@ class Report:
             self.decision = "keep going"
         self.best = None if findings.best is None else names[findings.best]
         self.contenders = tuple(names[arm] for arm in findings.contenders)
-        self.intervals = {
-            names[k]: (x.low, x.high) for k, x in sorted(findings.differences.items())
-        }
+        differences = sorted(findings.differences.items())
+        self.intervals = {names[arm]: (x.low, x.high) for arm, x in differences}
         self.next_split = dict(zip(names, findings.next_split.tolist(), strict=True))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":

@@ -59,20 +59,14 @@ def draw(source: PackedSource, arm: int, count: int, rng: Stream) -> float:
 
 
 @inner
-def draw_normal_sums(source: PackedSource, counts: Integers, rng: Stream) -> Floats:
-    """`draw_sums` for Gaussian arms, in compiled code."""
-    return _normal_sums(source, counts, np.array([rng.standard_normal() for _ in counts]))
-
-
-@inner
-def _normal_sums(source: Source | PackedSource, counts: Integers, noise: Floats) -> Floats:
+def normal_sums(source: Source | PackedSource, counts: Integers, noise: Floats) -> Floats:
     return counts * source.values + source.sigma * np.sqrt(counts) * noise
 
 
 def draw_sums(source: Source, counts: Integers, drawn: Integers, rng: Generator) -> Floats:
     """The reward sums of `counts` new pulls (K, or batches × K), after `drawn` earlier ones."""
     if source.kind == NORMAL:
-        return _normal_sums(source, counts, rng.standard_normal(counts.shape))
+        return normal_sums(source, counts, rng.standard_normal(counts.shape))
     if source.kind == TWO_POINT:
         highs = np.asarray(rng.binomial(counts, source.values))
         return highs * source.high + (counts - highs) * source.low

@@ -131,7 +131,7 @@ class SubGaussian(Guarantee):
     def _noise(self, problem: Problem) -> float:
         if noise := self.noise_bound or problem.rewards.noise_bound:
             return noise
-        raise ValueError("noise_bound must be given when the rewards' sigma is unknown")
+        raise ValueError(f"noise_bound must be given to {self!r} when sigma is unknown")
 
 
 class StoppingRule(Guarantee, ABC):

@@ -335,12 +335,14 @@ def _is_proved(algorithm: Algorithm, bandit: Bandit, told: RewardModel) -> bool:
         return False  # nothing says that its rows were drawn at random: they may be sorted
     if isinstance(bandit, CustomBandit) and isinstance(told, Gaussian):
         return False  # unlike a range, this cannot be checked of a reader's draws
-    features = bandit.features if algorithm.linear else None
-    return (
-        algorithm.proved(told)
-        and _is_true(told, bandit.rewards)
-        and (features is None or is_linear(features, bandit.means))
-    )
+    own, features = bandit.rewards, bandit.features
+    if algorithm.linear and features is not None and not is_linear(features, bandit.means):
+        return False
+    if isinstance(told, Gaussian):  # a weaker bound on σ is true too
+        is_true = not own.bounded and (told.noise_bound or np.inf) >= (own.noise_bound or np.inf)
+    else:  # the range has been checked
+        is_true = own.binary or not told.binary
+    return is_true and algorithm.proved(told)
 
 
 def _means_hold(bandit: Bandit, drawn: Floats) -> bool:
@@ -352,13 +354,6 @@ def _means_hold(bandit: Bandit, drawn: Floats) -> bool:
         if n * bernoulli_kl(average, mean) > np.log(2 * counts.size * n * (n + 1) / _FALSE_ALARM):
             return False
     return True
-
-
-def _is_true(told: RewardModel, own: RewardModel) -> bool:
-    """Whether all that `told` says, or a weaker bound on σ, holds of rewards that follow `own`."""
-    if not isinstance(told, Gaussian):
-        return own.binary or not told.binary  # the range has been checked
-    return not own.bounded and (told.noise_bound or np.inf) >= (own.noise_bound or np.inf)
 
 
 def _cap(algorithm: Algorithm, bandit: Bandit, max_pulls: int | None) -> int:

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from numpy.random import Generator
-
 from bandits._checks import Floats, Integers
-from bandits._jit import RunState, Struct, inner, kernel
+from bandits._jit import RunState, Stream, Struct, inner, kernel
 from bandits.instances import Bandit
 from bandits.rewards import RewardModel
 
@@ -94,7 +92,7 @@ def first_argmax(values: Floats) -> int:
 
 
 @kernel
-def random_argmax(values: Floats, rng: Generator) -> int:
+def random_argmax(values: Floats, rng: Stream) -> int:
     """The index of the largest value. Ties are broken at random, and only they draw from `rng`."""
     best, ties = first_argmax(values), 0
     largest = values[best]
@@ -120,7 +118,7 @@ def leader(state: State) -> int:
 
 
 @inner
-def any_equal(state: State, arm: int, rng: Generator) -> int:
+def any_equal(state: State, arm: int, rng: Stream) -> int:
     """One of the arms that have `arm`'s count and mean, at random."""
     chosen, ties = arm, 0
     for k in range(state.means.size):

@@ -43,9 +43,7 @@ class FeatureModel:
         for name in ("best_window", "other_window"):
             ends = tuple(vector(name, getattr(self, name)).tolist())
             if len(ends) != 2 or not -1 <= ends[0] < ends[1] <= 1:
-                raise ValueError(
-                    f"{name} must be (low, high) with -1 <= low < high <= 1, not {ends}"
-                )
+                raise ValueError(f"{name} must be (low, high) with -1 <= low < high <= 1: {ends}")
             object.__setattr__(self, name, ends)
         best, other = self.best_window, self.other_window
         if best[0] < other[1]:

@@ -132,10 +132,8 @@ def _existing_files(paths: Paths) -> list[Path]:
     if not files:
         raise ValueError("paths must name at least one file")
     for file in files:
-        if file.is_dir():
+        if file.resolve(strict=True).is_dir():
             raise ValueError(f"paths must name files, but {file} is a folder: list its R6A files")
-        if not file.is_file():
-            raise FileNotFoundError(f"paths must name files, but there is no file {file}")
     return files
 
 

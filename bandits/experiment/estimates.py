@@ -23,6 +23,8 @@ class Scores:
     def __init__(self, settings: Settings, ledger: Ledger, end: int) -> None:
         self._settings, self._ledger, self._end = settings, ledger, end
         self._range, self._n_arms = settings.problem.rewards, len(settings.arms)
+        self._n_items = settings.n_positions
+        self._rounding = 1e-15 * max(-self._range.low, self._range.high)
 
     @cached_property
     def in_order(self) -> tuple[Integers, Floats]:
@@ -32,13 +34,13 @@ class Scores:
         return arms[is_reached], gains[is_reached]
 
     def head_to_head(self, a: int, b: int) -> HeadToHead:
-        return HeadToHead(self._row(a), self._row(b), self._range, self._settings.n_positions)
+        return HeadToHead(self._row(a), self._row(b), self._range, self._n_items)
 
     def net_wins(self, a: int, b: int) -> tuple[float, float]:
         """The least and the most that a's wins less its losses can be, at the margin −ε."""
         leads = self.head_to_head(a, b).leads
         known = signs(leads, np.zeros(1), -self._settings.epsilon).sum()
-        unknown = self._settings.n_positions - len(leads)
+        unknown = self._n_items - len(leads)
         return known - unknown, known + unknown
 
     def _row(self, arm: int) -> Floats:
@@ -61,11 +63,6 @@ class Scores:
 
 class KnownScores(Scores):
     """What bounded scores say of the arms' averages over a list of items."""
-
-    def __init__(self, settings: Settings, ledger: Ledger, end: int) -> None:
-        super().__init__(settings, ledger, end)
-        self._n_items = len(settings.items or ())
-        self._rounding = 1e-15 * max(-self._range.low, self._range.high)
 
     @cached_property
     def bounds(self) -> Floats:
@@ -272,7 +269,9 @@ class Estimates:
 
     def epsilon_for(self, top: list[int]) -> tuple[float, float]:
         """The least ε for which `top` can be vouched for, and the risk of that."""
-        risk = self.settings.delta * (2 if self.settings.drops_by_gamblers else 1)
+        # A race for the one best mean drops arms by another rule, which has a risk of its own.
+        is_plain = self.settings.top == 1 and not (self.settings.epsilon or self.settings.by_median)
+        risk = self.settings.delta * (2 if self.field and is_plain else 1)
         by_rule = self.least_epsilon() if top == self.rule_leaders else math.inf, risk
         return min(by_rule, (self.scores.sure_epsilon(top), 0)) if self.scores and top else by_rule
 

@@ -458,9 +458,7 @@ class Experiment:
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _FIXED:
-            raise AttributeError(
-                f"{name} is fixed when an experiment begins: only budget can be set"
-            )
+            raise AttributeError(f"{name} is fixed when an experiment begins; only budget is not")
         super().__setattr__(name, value)
 
 

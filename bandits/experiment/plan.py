@@ -328,9 +328,7 @@ def plan(
         check_race(len(gains), rewards, top, items is not None)
     is_tied = np.diff(np.sort(gains))[-top] <= 1e-15 * abs(gains).max()
     if epsilon == 0 and n_items in (None, math.inf) and is_tied:
-        raise ValueError(
-            "with tied best arms the experiment may never end: give an epsilon above 0"
-        )
+        raise ValueError("with tied best arms an experiment may never end: give an epsilon above 0")
     guess = _guess(goal, gains, sigma)
     cap = None if max_pulls is None else check.integer("max_pulls", max_pulls, minimum=len(gains))
     forecast = _of_race(guess, top, n_items, cap, rng) if is_race else _of_top_two(guess, cap, rng)

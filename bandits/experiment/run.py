@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
 
-from bandits._checks import integer
+from bandits._checks import integer, of_type
 from bandits._progress import progress
 from bandits._read import checked_reward
 from bandits.experiment.ledger import Journal, Ledger
@@ -32,11 +32,10 @@ _REFUSED = (
 _SLIP = "evaluate must return a number. Correct it, and run again."
 
 
-def _check_function(evaluate: object, has_items: bool) -> None:
+def _check_function(evaluate: Callable, has_items: bool) -> None:
     """Before any trial is asked for, which a failed call would leave pending."""
     wanted = "an arm's name and an item" if has_items else "an arm's name"
-    if not callable(evaluate):
-        raise TypeError(f"evaluate must be a function of {wanted}, not {evaluate!r}")
+    of_type("evaluate", evaluate, Callable, f"a function of {wanted}")
     _refuse_lazy(evaluate, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     try:
         with suppress(ValueError):  # some built-in functions have no signature
@@ -119,8 +118,9 @@ class Evaluation:
         """Have `batch` calls under way, and say if any is. A failure is raised once none is."""
         try:
             while not self._failures and (room := self._batch - len(self._running)):
-                held = self._journal.read(_held_back) if self._running else 0
-                if held >= MOST_BATCHES_AHEAD * self._batch or not (trials := self._next(room)):
+                held = self._journal.read(lambda ledger: len(ledger.settled) - ledger.prefix_end)
+                is_ahead = self._running and held >= MOST_BATCHES_AHEAD * self._batch
+                if is_ahead or not (trials := self._next(room)):
                     break
                 for trial in trials:
                     self._running[future := start(trial)] = trial
@@ -171,11 +171,12 @@ class Evaluation:
         try:
             reward = checked_reward(value, self._journal.settings.rewards)
         except Exception as error:
+            has_been_told = self._journal.read(lambda ledger: "told" in ledger.states)
             if isinstance(value, Awaitable | Iterator | AsyncIterator):  # so nothing was drawn
                 if inspect.iscoroutine(value):
                     value.close()
                 error.add_note(f"{where} {_SLIP}")
-            elif isinstance(error, TypeError) and not self._journal.read(_has_been_told):
+            elif isinstance(error, TypeError) and not has_been_told:
                 self._slips[trial.id] = str(error)
                 error.add_note(f"{where} {_SLIP}")
             else:
@@ -231,11 +232,3 @@ def _result(future: Future[float]) -> float:
     if future.cancelled():
         raise RuntimeError("the call was cancelled, or its executor was shut down")
     return future.result()
-
-
-def _held_back(ledger: Ledger) -> int:
-    return len(ledger.settled) - ledger.prefix_end
-
-
-def _has_been_told(ledger: Ledger) -> bool:
-    return len(ledger.settled) > ledger.loaded + len(ledger.cancelled)

@@ -9,7 +9,6 @@ from itertools import islice
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.random import Generator
 
 from bandits._checks import Floats, Integers, integer, matrix, of_type, one_of
 from bandits._read import MOST_NAMES, ArmName, ItemName, check_names, listed
@@ -61,11 +60,6 @@ class Settings(Goal):
     @property
     def by_median(self) -> bool:
         return isinstance(self.rewards, Median)
-
-    @property
-    def drops_by_gamblers(self) -> bool:
-        """Whether it is a race for the one best mean, whose rule needs no union over the arms."""
-        return self.method == "race" and self.top == 1 and not (self.epsilon or self.by_median)
 
     def numbers_of(self, argument: str, names: Iterable[ArmName]) -> list[int]:
         """The positions of some arms, which the user gave as `argument`."""
@@ -188,7 +182,7 @@ def arm_names(arms: Iterable[ArmName]) -> tuple[ArmName, ...]:
     return names
 
 
-def own_stream(rng: Generator, arms: tuple[ArmName, ...]) -> Generator:
+def own_stream(rng: np.random.Generator, arms: tuple[ArmName, ...]) -> np.random.Generator:
     """Other arms get another order, even from the same seed.
 
     The winner of an earlier race is likely to have been lucky on that race's first items.
@@ -197,7 +191,7 @@ def own_stream(rng: Generator, arms: tuple[ArmName, ...]) -> Generator:
     return np.random.default_rng(int.from_bytes(digest))
 
 
-def shuffled(items: Iterable[ItemName] | None, rng: Generator) -> Items:
+def shuffled(items: Iterable[ItemName] | None, rng: np.random.Generator) -> Items:
     """The user's `items`, checked, and in the order of the race."""
     if items is None or (isinstance(items, str) and items == "seeds"):
         return None if items is None else "seeds"

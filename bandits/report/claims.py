@@ -37,21 +37,16 @@ class Claim:
     about: str | None = None
     error: float | None = None
     tolerance: float = 0.0
-    # The least and the greatest measurement that count as equal, if not predicted ± tolerance.
-    limits: Sequence[float] | None = None
+    limits: Sequence[float] = ()  # the least and the greatest measurement that count as equal
     note: str = ""
 
     @property
     def holds(self) -> bool:
-        low, high = self._equal_between
+        low, high = self.limits
         below, above = self.measured < low, self.measured > high
         equal = low <= self.measured <= high  # so that NaN is none of the three
         verdicts = {"==": equal, "<=": below or equal, ">=": above or equal, "<": below, ">": above}
         return verdicts[self.relation]
-
-    @property
-    def _equal_between(self) -> Sequence[float]:
-        return self.limits or (self.predicted - self.tolerance, self.predicted + self.tolerance)
 
     @property
     def method_text(self) -> str:
@@ -66,7 +61,7 @@ class Claim:
     @property
     def accepted_text(self) -> str:
         """The measurements that would pass."""
-        numbers = *self._equal_between, self.predicted
+        numbers = *self.limits, self.predicted
         low, high, centre = (format_number(x, self._format) for x in numbers)
         upper = self.relation in ("<=", ">")
         if self.tolerance and centre in (low, high):
@@ -241,6 +236,7 @@ class Claims:
         predicted = scalar("predicted", claim.predicted)
         sentence, _, note = claim.statement.partition("\n")
         size = abs(predicted) if math.isfinite(predicted) else 0.0
+        tolerance = non_negative("atol", atol) + non_negative("rtol", rtol) * size
         self.checked[output.checked_key(claim.key)] = claim = replace(
             claim,
             statement=sentence,
@@ -249,7 +245,8 @@ class Claims:
             measured=scalar("measured", claim.measured),
             relation=one_of("relation", claim.relation, SYMBOLS),
             runs=None if claim.runs is None else integer("runs", claim.runs, minimum=0),
-            tolerance=non_negative("atol", atol) + non_negative("rtol", rtol) * size,
+            tolerance=tolerance,
+            limits=claim.limits or (predicted - tolerance, predicted + tolerance),
         )
         cell = output.running_cell()
         # A tick rewrites the output that holds the cell's earlier ticks. A cross stands alone.

@@ -4,14 +4,14 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable
 from html import escape
 from io import BytesIO
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
 
 from bandits._checks import integer, one_of
 from bandits._display import NOT_MATHS
 from bandits.report.output import format_number, running_cell, show
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
 BLUE, ORANGE, GREEN, PINK = "#0072B2", "#E69F00", "#009E73", "#CC79A7"
@@ -50,8 +50,6 @@ def color(label: str) -> str:
 
 def use_style() -> None:
     """Draw all later figures in the book's style, and at double resolution in a notebook."""
-    import matplotlib.pyplot as plt
-
     if running_cell() is not None:
         from matplotlib_inline.backend_inline import set_matplotlib_formats
 
@@ -85,7 +83,7 @@ _SHOW_FRAME = (
 
 
 def slider(
-    draw: Callable[[Any], "Figure"],
+    draw: Callable[[Any], Figure],
     values: Iterable[Any],
     *,
     label: str,
@@ -128,9 +126,7 @@ def slider(
     show({"text/html": html, "text/plain": f"[Figure with a slider for {label}] {caption}"})
 
 
-def _image_attributes(figure: "Figure", *, shown: bool) -> str:
-    import matplotlib.pyplot as plt
-
+def _image_attributes(figure: Figure, *, shown: bool) -> str:
     if not shown:
         figure.set_label("hidden frame")  # of which the book's build saves no PDF
     image = BytesIO()

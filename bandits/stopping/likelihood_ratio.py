@@ -20,7 +20,7 @@ from bandits.theory.divergence import bernoulli_pair, gaussian_pair
 
 
 class _Test(Struct):
-    """Each threshold is a subclass with its own `beta`, which must never fall as t grows."""
+    """The naive test. Each other has its own `beta`, which must never fall as t grows."""
 
     constant: Constant[float]  # the term of β that holds δ
     bounded: Constant[bool] = False
@@ -31,7 +31,7 @@ class _Test(Struct):
     weakest: Cache[int] = 0  # the rival that had the least evidence against it
 
     def beta(self, t: Any, n_arms: int) -> Any:
-        raise NotImplementedError
+        return self.constant
 
     def mean(self, state: State, k: int) -> float:
         return (state.means[k] - self.origin) * self.inverse_unit
@@ -68,11 +68,6 @@ class _KaufmannKoolen(_Test):
 class _Heuristic(_Test):
     def beta(self, t: float, n_arms: int) -> float:
         return np.log(1 + np.log(t)) + self.constant
-
-
-class _Naive(_Test):
-    def beta(self, t: float, n_arms: int) -> float:
-        return self.constant
 
 
 @kernel
@@ -151,7 +146,14 @@ class KaufmannKoolenStopping(_ForKnownSigma):
     name, _kind = "kaufmann-koolen", _KaufmannKoolen
 
     def _constant(self, n_arms: int) -> float:
-        return 2 * _gaussian_calibration((math.log(n_arms - 1) - math.log(self.delta)) / 2)
+        """2 C_G(x). Any λ gives a sound threshold, and the least is the best."""
+        x = (math.log(n_arms - 1) - math.log(self.delta)) / 2
+
+        def bound(lam: float) -> float:
+            g = 2 * lam - 2 * lam * math.log(4 * lam) + math.log(scipy.special.zeta(2 * lam))
+            return 2 * (g - math.log(1 - lam) / 2 + x) / lam
+
+        return scipy.optimize.minimize_scalar(bound, bounds=(0.5, 1), options={"xatol": 1e-10}).fun
 
 
 class HeuristicStopping(LikelihoodRatioStopping):
@@ -163,7 +165,7 @@ class HeuristicStopping(LikelihoodRatioStopping):
 class NaiveStopping(LikelihoodRatioStopping):
     """Stop when Z_t ≥ ln(1/δ). This errs more often than δ: use it as a negative control."""
 
-    name, _kind = "naive", _Naive
+    name, _kind = "naive", _Test
 
 
 def union_threshold(t: ArrayLike, n_arms: int, delta: float) -> float | Floats:
@@ -199,13 +201,3 @@ def union_threshold(t: ArrayLike, n_arms: int, delta: float) -> float | Floats:
 def inverse_gamma_tail_bound(delta: float, n_arms: int) -> float:
     """f⁻¹(δ), for the f of `union_threshold`."""
     return n_arms * (1 + pair_level(-math.log(probability("delta", delta)) / n_arms))
-
-
-def _gaussian_calibration(x: float) -> float:
-    """Kaufmann and Koolen's C_G(x). Any λ gives a sound threshold; the least is the best."""
-
-    def bound(lam: float) -> float:
-        g = 2 * lam - 2 * lam * math.log(4 * lam) + math.log(scipy.special.zeta(2 * lam))
-        return (g - math.log(1 - lam) / 2 + x) / lam
-
-    return scipy.optimize.minimize_scalar(bound, bounds=(0.5, 1), options={"xatol": 1e-10}).fun

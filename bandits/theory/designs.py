@@ -3,8 +3,7 @@
 import math
 import threading
 import warnings
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -95,9 +94,7 @@ def xy_design(
         raise ValueError(f"candidates must be arms from 0 to {len(arms) - 1}, not {candidates!r}")
     most = min(MOST_COMPARED, math.isqrt(2 * _MOST_DIFFERENCES // max(arms.shape[1], 1)))
     check_size(arms[chosen], "the XY design", most)
-    tolerance = positive("tolerance", tolerance)
-    design = _remembered_xy_design(arms.tobytes(), len(arms), tuple(chosen.tolist()), tolerance)
-    return replace(design, weights=design.weights.copy())
+    return minimax_design(arms, differences(arms[chosen]), positive("tolerance", tolerance))
 
 
 def oracle_complexity(bandit: Bandit) -> Design:
@@ -154,15 +151,6 @@ def differences(arms: Floats) -> Floats:
 
 def _arms(features: ArrayLike) -> Floats:
     return balanced_coordinates(check_size(filled("features", features), "a design"))
-
-
-@lru_cache(maxsize=256)
-def _remembered_xy_design(
-    arms: bytes, n_arms: int, candidates: tuple[int, ...], tolerance: float
-) -> Design:
-    """Arrays cannot be keys, so the arms come as their bytes."""
-    table = np.frombuffer(arms).reshape(n_arms, len(arms) // (8 * n_arms))
-    return minimax_design(table, differences(table[list(candidates)]), tolerance)
 
 
 def minimax_design(arms: Floats, directions: Floats, tolerance: float = TOLERANCE) -> Design:

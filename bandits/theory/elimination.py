@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from bandits._checks import Floats, of_type
+from bandits._checks import Floats, integer, of_type
 from bandits.instances import BernoulliBandit
 from bandits.theory.regret import checked_budget
 
@@ -76,7 +76,17 @@ def halving_error(bandit: BernoulliBandit, budget: int) -> float:
 
 
 def _error(bandit: BernoulliBandit, phases: list[Phase], *, forget: bool) -> float:
-    _check_size(bandit, phases, forget=forget)
+    of_type("bandit", bandit, BernoulliBandit, "a BernoulliBandit")
+    survivors, pulled = integer("the number of arms", bandit.n_arms, maximum=_MOST_ARMS), 0
+    for pulls, keep in phases:
+        pulled = pulls if forget else pulled + pulls
+        if (pulled + 1) ** survivors > _MOST_CELLS:
+            raise ValueError(
+                f"budget must leave at most {_MOST_CELLS:,} outcomes a phase for an exact answer, "
+                f"but {survivors} arms with {pulled} pulls each have more: simulate instead"
+            )
+        survivors = keep
+
     laws = {tuple(range(bandit.n_arms)): np.ones((1,) * bandit.n_arms)}
     for pulls, keep in phases:
         next_laws: dict[Arms, Floats] = defaultdict(lambda: np.zeros(()))
@@ -85,8 +95,8 @@ def _error(bandit: BernoulliBandit, phases: list[Phase], *, forget: bool) -> flo
                 law = law.sum(keepdims=True)
             law = _after_pulls(law, bandit.means[list(arms)], pulls)
             for kept, kept_law in _after_elimination(law, keep):
-                survivors = tuple(arms[axis] for axis in kept)
-                next_laws[survivors] = next_laws[survivors] + kept_law
+                remaining = tuple(arms[axis] for axis in kept)
+                next_laws[remaining] = next_laws[remaining] + kept_law
         laws = next_laws
     return float(sum(law.sum() for (arm,), law in laws.items() if bandit.gaps[arm] > 0))
 
@@ -112,18 +122,3 @@ def _after_elimination(law: Floats, keep: int) -> Iterator[tuple[Arms, Floats]]:
         tied = places + sum((scores[axis] == cut).astype(np.int8) for axis in dropped)
         ways = scipy.special.comb(*np.indices((law.ndim + 1, law.ndim + 1)))[tied, places]
         yield kept, (law * ranked / ways).sum(axis=dropped)
-
-
-def _check_size(bandit: BernoulliBandit, phases: list[Phase], *, forget: bool) -> None:
-    of_type("bandit", bandit, BernoulliBandit, "a BernoulliBandit")
-    if bandit.n_arms > _MOST_ARMS:
-        raise ValueError(f"bandit must have at most {_MOST_ARMS} arms, not {bandit.n_arms}")
-    survivors, pulled = bandit.n_arms, 0
-    for pulls, keep in phases:
-        pulled = pulls if forget else pulled + pulls
-        if (pulled + 1) ** survivors > _MOST_CELLS:
-            raise ValueError(
-                f"budget must leave at most {_MOST_CELLS:,} outcomes a phase for an exact answer, "
-                f"but {survivors} arms with {pulled} pulls each have more: simulate instead"
-            )
-        survivors = keep

@@ -57,7 +57,7 @@ def test_what_cannot_be_computed_is_refused(error):
         error(BernoulliBandit([0.1, 0.2, 0.3, 0.4]), 10_000)
     with pytest.raises(ValueError, match="simulate instead"):
         error(BernoulliBandit([0.1, 0.2]), 100_000)
-    with pytest.raises(ValueError, match="at most 6 arms"):
+    with pytest.raises(ValueError, match="number of arms must be at most 6"):
         error(BernoulliBandit([0.5] * 7), 30)
     with pytest.raises(TypeError, match="BernoulliBandit"):
         error(GaussianBandit([0, 1]), 10)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from itertools import product
 
 import numpy as np
-from numpy.random import Generator
 
 from bandits._checks import Floats, Integers
 from bandits.algorithms.race.duels import HeadToHead, sign_log_wealth, signs
@@ -45,7 +44,7 @@ class MedianRace(BaseRace):
         self._sums, self._shared, self._wealths = np.zeros((3, n_arms, n_arms))
         self._lost_to: dict[int, set[int]] = defaultdict(set)  # by more than ε, beyond doubt
 
-    def plan(self, rng: Generator, *, pending: Integers | int = 0) -> Integers:
+    def plan(self, rng: np.random.Generator, *, pending: Integers | int = 0) -> Integers:
         """As for `RaceState`. It leaves out the items that an arm has missed."""
         is_over = self.certified or bool(self.cycle)
         return self._even_counts(self.pulls + pending) * (not is_over)

@@ -14,7 +14,7 @@ from bandits.algorithms.race import duels, evidence, steering
 from bandits.algorithms.race.evidence import Gamblers, Pairs, Round, pair_threshold
 from bandits.algorithms.race.field import GROWTH, BaseRace, difference_threshold
 from bandits.algorithms.race.median import MedianRace
-from bandits.core.drawing import PackedSource, draw_normal_sums
+from bandits.core.drawing import PackedSource, normal_sums
 from bandits.core.protocol import CompiledRun, Outcome, PhasedAlgorithm, PhasedRun, Phases, cut
 from bandits.core.state import Problem, first_argmax
 from bandits.rewards import Median, RewardModel
@@ -382,7 +382,8 @@ def _gamble(
     means, pulls_at_drop, accounts = np.zeros(n_arms), np.zeros(n_arms), np.zeros((n_arms, 2))
     arms, counts, lead, runner_up = np.arange(n_arms), np.ones(n_arms, np.int64), 0, 1
     while counts.sum() <= max_pulls - pulls.sum() and not halt[0]:
-        sums = draw_normal_sums(source, counts, rng) / sigma
+        noise = np.array([rng.standard_normal() for _ in counts])
+        sums = normal_sums(source, counts, noise) / sigma
         a, against = evidence.opponents(arms, lead, runner_up), np.full(n_arms, np.inf)
         entries = duels.normal_account(counts[a], sums[a], counts[arms], sums[arms])
         fit, shift = steering.refit(means[arms], 1.0 * pulls[arms], counts[arms], sums[arms], shift)

@@ -5,7 +5,6 @@ An open pair, of a leader and a rival that it has yet to beat, has the `hardness
 """
 
 import numpy as np
-from numpy.random import Generator
 
 from bandits._checks import Booleans, Floats, Integers
 from bandits._jit import inner
@@ -144,7 +143,7 @@ def design_shares(arms: Floats, directions: Floats, hardness: Floats, pulls: Int
 
 
 def design_counts(
-    arms: Floats, directions: Floats, shares: Floats, size: float, rng: Generator
+    arms: Floats, directions: Floats, shares: Floats, size: float, rng: np.random.Generator
 ) -> Integers:
     """Round at random, and then add arms until the round can estimate every direction."""
     ends = np.floor(shares.cumsum() * max(round(size), 2 * arms.shape[1]) + rng.random())
