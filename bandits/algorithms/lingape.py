@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bandits._checks import Floats, Integers, Matrix, of_type, one_of, positive
+from bandits._checks import Floats, Matrix, of_type, one_of, positive
 from bandits._jit import Cache, Constant, RunState, Stream, Struct, inner, kernel
 from bandits._span import balanced_coordinates, span_coordinates
 from bandits.algorithms.strategy import Sampling, Strategy
@@ -13,7 +13,7 @@ from bandits.algorithms.tracking import RatioTable, ratio_table
 from bandits.core import protocol
 from bandits.core.protocol import ASSIST, CONTINUE, Sampler, Stopper, Verdict
 from bandits.core.state import NO_ARM, Problem, State, first_argmax, random_argmax
-from bandits.theory.least_squares import combine, products
+from bandits.theory.least_squares import combine, gauss_jordan, products
 
 
 class Ridge(Struct):
@@ -46,14 +46,24 @@ class Ridge(Struct):
 
     def solve_afresh(self, state: State) -> None:
         """The plain formulas, from the counts and sums. A shared lead goes to the lowest index."""
-        x, solved, theta = self.features, self.solved, np.empty(len(self.solved))
-        self.log_determinant = _solve(x, state.counts, self.regularization, solved)
+        x, solved, (dimension, n_arms) = self.features, self.solved, self.features.shape
+        design, theta = np.empty((dimension, dimension)), np.empty(dimension)
+        for c in range(dimension):
+            for k in range(n_arms):
+                solved[c, k] = x[c, k]
+            for e in range(c + 1):
+                entry = self.regularization if c == e else 0.0
+                for k in range(n_arms):
+                    entry += state.counts[k] * solved[c, k] * solved[e, k]
+                design[c, e] = design[e, c] = entry
+        log_of_ridge = dimension * math.log(self.regularization)
+        self.log_determinant = gauss_jordan(design, solved) - log_of_ridge
         combine(solved, state.sums, theta)
         products(theta, x, self.means)
-        for k in range(self.leverages.size):
+        for k in range(n_arms):
             self.leverages[k] = 0.0
-        for c in range(len(solved)):
-            for k in range(self.leverages.size):
+        for c in range(dimension):
+            for k in range(n_arms):
                 self.leverages[k] += x[c, k] * solved[c, k]
         self.repeated, self.log_growth, self.weight, self.step = NO_ARM, 0.0, 0.0, 0.0
         self.measure_from(first_argmax(self.means))
@@ -129,36 +139,6 @@ class Ridge(Struct):
 def _log1p(x: float) -> float:
     """For nearly every pull the series is exact to rounding, and much the quicker."""
     return x * (1 - x * (1 / 2 - x * (1 / 3))) if x < 1e-5 else math.log1p(x)
-
-
-@inner
-def _solve(x: Floats, counts: Integers, regularization: float, solved: Floats) -> float:
-    """Form [A | X], reduce it to [I | A⁻¹X], and return ln det(A/λ).
-
-    Rounding decides between symmetric arms, so `invert` in its place would change seeded runs.
-    """
-    dimension, n_arms = x.shape
-    design, total = np.empty((dimension, dimension)), 0.0
-    for c in range(dimension):
-        for k in range(n_arms):
-            solved[c, k] = x[c, k]
-        for e in range(c + 1):
-            entry = regularization if c == e else 0.0
-            for k in range(n_arms):
-                entry += counts[k] * solved[c, k] * solved[e, k]
-            design[c, e] = design[e, c] = entry
-    for c in range(dimension):
-        pivot = design[c, c]
-        total += math.log(pivot / regularization)
-        for part in (solved, design):
-            for k in range(part.shape[1]):
-                part[c, k] /= pivot
-        for e in range(dimension):
-            multiple = 0.0 if e == c else design[e, c]
-            for part in (solved, design):
-                for k in range(part.shape[1]):
-                    part[e, k] -= multiple * part[c, k]
-    return total
 
 
 class Direction(Struct):

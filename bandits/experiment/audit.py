@@ -127,6 +127,7 @@ class Audit:
             self._features = whiten(np.c_[features, np.ones(n_arms)] if is_race else features)
         self._heard, self._next_look = 0, 1  # numbers of trials
         self._counts, self._residuals = np.zeros((2, n_arms))  # of a race's rounds
+        self._means = np.zeros(n_arms)  # under top-two, as last fitted
 
     def read_on(self) -> None:
         """Test the spread after every result of the prefix, and the fit as the prefix grows."""
@@ -149,10 +150,12 @@ class Audit:
             self._next_look = math.ceil(1.25 * look)
         if ledger.certificate:
             looks += [ledger.certificate.trial + 1] + [end] * (not ledger.pending)
-        for look in looks:
+        # These weights give the least wealth, so any other fit that passes saves finding theirs.
+        for look in reversed(looks):
             counts, sums, _ = ledger.totals(*ledger.results(0, look))
-            weights = counts**2 / (counts + _PRIOR_COUNT)  # the fit that best suits `_test_fit`
-            self._test_fit(counts, self._residuals_of(counts, sums, weights))
+            if self._log_wealth(counts, sums - counts * self._means) > _LEVEL:
+                self._means = self._fit(counts, sums, counts**2 / (counts + _PRIOR_COUNT))
+                self._test_fit(counts, sums - counts * self._means)
 
     def hear_round(self, arms: Integers, gains: Floats) -> None:
         """Nothing is compared between rounds, so a shift common to a round refutes nothing."""
@@ -162,22 +165,24 @@ class Audit:
         if self._features is not None:
             counts, sums, _ = self._ledger.totals(arms, gains)
             self._counts += counts
-            self._residuals += self._residuals_of(counts, sums, counts)
+            self._residuals += sums - counts * self._fit(counts, sums, counts)
             self._test_fit(self._counts, self._residuals)
 
-    def _residuals_of(self, counts: Integers, sums: Floats, weights: np.ndarray) -> Floats:
-        """Each arm's sum of residuals, after a weighted fit to the averages."""
+    def _fit(self, counts: Integers, sums: Floats, weights: np.ndarray) -> Floats:
+        """The linear means that lie nearest to the averages, with these weights."""
         assert self._features is not None
         pulled, roots = counts > 0, np.sqrt(weights[counts > 0])
         design, averages = self._features[pulled], sums[pulled] / counts[pulled]
         theta = np.linalg.lstsq(roots[:, None] * design, roots * averages, rcond=None)[0]
-        return sums - counts * (self._features @ theta)
+        return self._features @ theta
+
+    def _log_wealth(self, counts: np.ndarray, residuals: Floats) -> float:
+        """The normal mixture of each arm's sum of errors, which the residuals understate."""
+        scaled = residuals / (self._settings.rewards.noise_bound or 1)
+        return (scaled**2 / (counts + _PRIOR_COUNT) - np.log1p(counts / _PRIOR_COUNT)).sum() / 2
 
     def _test_fit(self, counts: np.ndarray, residuals: Floats) -> None:
-        """By the normal mixture of each arm's sum of errors, which the residuals understate."""
-        scaled = residuals / (self._settings.rewards.noise_bound or 1)
-        log_wealths = (scaled**2 / (counts + _PRIOR_COUNT) - np.log1p(counts / _PRIOR_COUNT)) / 2
-        if log_wealths.sum() > _LEVEL and not self.refutation:
+        if self._log_wealth(counts, residuals) > _LEVEL and not self.refutation:
             cause = "No linear function of the features fits the results, at the stated noise."
             self.refutation = self._refuted("the linear model", cause, "trust_features=False")
 

@@ -5,6 +5,8 @@ table, so that the long loop is the inner one. Each result goes into the last ar
 allocating it, or calling LAPACK, would cost more than the sums.
 """
 
+import math
+
 import numpy as np
 import scipy
 
@@ -90,21 +92,36 @@ def gram(columns: Floats, weights: Floats, out: Floats) -> None:
 
 @kernel
 def invert(matrix: Floats, ridge: float, out: Floats) -> None:
-    """(A + ridge I)⁻¹, which must be positive definite, by Gauss and Jordan. `out` may be A."""
-    rank = len(matrix)
-    for i in range(rank):
-        for j in range(rank):
+    """(A + ridge I)⁻¹, which must be positive definite. `out` may be A."""
+    for i in range(len(matrix)):
+        for j in range(len(matrix)):
             out[i, j] = matrix[i, j]
         out[i, i] += ridge
+    gauss_jordan(out, None)
+
+
+@kernel
+def gauss_jordan(matrix: Floats, columns: Floats | None) -> float:
+    """Turn A into A⁻¹, in place. Any `columns` x_k become A⁻¹x_k, and then it returns ln det A."""
+    rank, log_determinant = len(matrix), 0.0
     for p in range(rank):
-        scale, out[p, p] = 1 / out[p, p], 1.0
+        pivot, matrix[p, p] = matrix[p, p], 1.0
+        # The two round differently, and on symmetric arms rounding decides a seeded run's pulls.
         for j in range(rank):
-            out[p, j] *= scale
+            matrix[p, j] = matrix[p, j] * (1 / pivot) if columns is None else matrix[p, j] / pivot
+        if columns is not None:
+            log_determinant += math.log(pivot)
+            for k in range(columns.shape[1]):
+                columns[p, k] /= pivot
         for i in range(rank):
             if i != p:
-                factor, out[i, p] = out[i, p], 0.0
+                factor, matrix[i, p] = matrix[i, p], 0.0
                 for j in range(rank):
-                    out[i, j] -= factor * out[p, j]
+                    matrix[i, j] -= factor * matrix[p, j]
+                if columns is not None:
+                    for k in range(columns.shape[1]):
+                        columns[i, k] -= factor * columns[p, k]
+    return log_determinant
 
 
 @kernel
