@@ -73,9 +73,8 @@ class _Pair(Struct):
         if waiting:
             eigenvalues, rotated = diagonalise(self.arms, state.counts + state.pending)
         leader = random_argmax(means, rng)
-        return leader, weakest_rival(eigenvalues, rotated, means, leader, self.epsilon, self.sigma)[
-            0
-        ]
+        rival, _ = weakest_rival(eigenvalues, rotated, means, leader, self.epsilon, self.sigma)
+        return leader, rival
 
 
 @kernel

@@ -321,9 +321,9 @@ def _refuse_sums_of_arms(table: Table, tallies: Tallies, arm_of: Integers) -> No
         present = counts[:, arm] > 0
         is_sum = (2 * counts[:, arm] == all_counts) & np.isclose(2 * sums[:, arm], all_sums)
         # Without the name, it takes more than chance would bring about.
-        is_telling = _PERHAPS_TOTAL.fullmatch(str(folded(name))) or (
-            present.sum() >= 5 and counts[present, arm].min() >= 1000 and sums[present, arm].all()
-        )
+        is_large = present.sum() >= 5 and counts[present, arm].min() >= 1000
+        is_named = _PERHAPS_TOTAL.fullmatch(str(folded(name)))
+        is_telling = is_named or (is_large and sums[present, arm].all())
         if is_telling and present.any() and is_sum[present].all():
             table.refuse(arm_of == arm, _SUM_OF_ROWS)
 

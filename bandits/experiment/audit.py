@@ -150,7 +150,7 @@ class Audit:
             self._next_look = math.ceil(1.25 * look)
         if ledger.certificate:
             looks += [ledger.certificate.trial + 1] + [end] * (not ledger.pending)
-        # These weights give the least wealth, so any other fit that passes saves finding theirs.
+        # Any fit that passes clears a look, and the latest look's usually clears the earlier ones.
         for look in reversed(looks):
             counts, sums, _ = ledger.totals(*ledger.results(0, look))
             if self._log_wealth(counts, sums - counts * self._means) > _LEVEL:

@@ -13,19 +13,18 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from numbers import Real
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from bandits._checks import Floats, Integers, integer
 from bandits._read import ItemName, checked_reward
 from bandits.experiment.settings import Settings, second_shuffle, seed_at
-from bandits.experiment.store import Event, ItemRecord, ItemTrial, Record, Store, Trial
+from bandits.experiment.store import Event, ItemRecord, ItemTrial, Record, Store, T, Trial
 
 MOST_AT_ONCE = 10**6
 
 Quotas = dict[int | None, int]  # each arm's number of trials in a round; None stands for every arm
-T = TypeVar("T")
 
 
 class Choice(NamedTuple):

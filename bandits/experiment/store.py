@@ -235,13 +235,12 @@ class Store:
         cls, path: Path | None, settings: dict[str, Any], events: Sequence[Event], format: int
     ) -> Self:
         rows = [(name, json.dumps(value, ensure_ascii=False)) for name, value in settings.items()]
+        place = ", place INTEGER" if format > 1 else ""
 
         def fill() -> None:
             _refuse_if_used(path)  # by now, SQLite has undone a creation that was cut short
             for statement in _SCHEMA:
-                store._execute(
-                    statement.format(format=format, place=", place INTEGER" * (format > 1))
-                )
+                store._execute(statement.format(format=format, place=place))
             store._database.executemany("INSERT INTO settings VALUES (?, ?)", rows)
             store.append(events)
 
@@ -362,11 +361,9 @@ class Store:
             raise self.damaged(finding)
 
     def _insert(self, rows: Iterable[tuple[Any, ...]]) -> None:
-        fields = _FIELDS[self.format]
-        statement = (
-            f"INSERT INTO events (time, {', '.join(fields)}) VALUES (?{', ?' * len(fields)})"
-        )
-        self._database.executemany(statement, rows)
+        fields = ["time", *_FIELDS[self.format]]
+        columns, marks = ", ".join(fields), ", ".join("?" * len(fields))
+        self._database.executemany(f"INSERT INTO events ({columns}) VALUES ({marks})", rows)
 
     def _execute(self, statement: str, *values: object) -> list[Any]:
         """All the rows at once: a cursor that a traceback kept alive would keep its lock."""

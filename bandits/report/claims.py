@@ -37,7 +37,7 @@ class Claim:
     about: str | None = None
     error: float | None = None
     tolerance: float = 0.0
-    limits: Sequence[float] = ()  # the least and the greatest measurement that count as equal
+    limits: Sequence[float] = ()  # once recorded: the least and greatest that count as equal
     note: str = ""
 
     @property

@@ -20,7 +20,7 @@ from bandits.theory.divergence import bernoulli_pair, gaussian_pair
 
 
 class _Test(Struct):
-    """The naive test. Each other has its own `beta`, which must never fall as t grows."""
+    """Each threshold is a subclass with its own `beta`, which must never fall as t grows."""
 
     constant: Constant[float]  # the term of β that holds δ
     bounded: Constant[bool] = False
@@ -31,7 +31,7 @@ class _Test(Struct):
     weakest: Cache[int] = 0  # the rival that had the least evidence against it
 
     def beta(self, t: Any, n_arms: int) -> Any:
-        return self.constant
+        raise NotImplementedError
 
     def mean(self, state: State, k: int) -> float:
         return (state.means[k] - self.origin) * self.inverse_unit
@@ -68,6 +68,11 @@ class _KaufmannKoolen(_Test):
 class _Heuristic(_Test):
     def beta(self, t: float, n_arms: int) -> float:
         return np.log(1 + np.log(t)) + self.constant
+
+
+class _Naive(_Test):
+    def beta(self, t: float, n_arms: int) -> float:
+        return self.constant
 
 
 @kernel
@@ -165,7 +170,7 @@ class HeuristicStopping(LikelihoodRatioStopping):
 class NaiveStopping(LikelihoodRatioStopping):
     """Stop when Z_t ≥ ln(1/δ). This errs more often than δ: use it as a negative control."""
 
-    name, _kind = "naive", _Test
+    name, _kind = "naive", _Naive
 
 
 def union_threshold(t: ArrayLike, n_arms: int, delta: float) -> float | Floats:

@@ -156,7 +156,7 @@ def linear_certifiable_epsilon(fitted: Fit, sigma: float, delta: float) -> float
 
 
 class _Test(Struct):
-    """Each rule has its own `beta` or its own `evidence`. No arm is longer than 1."""
+    """Each threshold is a subclass with its own `beta`. No arm is longer than 1."""
 
     arms: Constant[Matrix]
     sigma: Constant[float]
@@ -169,7 +169,7 @@ class _Test(Struct):
     threshold: RunState[float] = math.inf
 
     def beta(self, t: int, eigenvalues: Floats) -> float:
-        return self.level
+        raise NotImplementedError
 
     def evidence(self, eigenvalues: Floats, rotated: Floats, means: Floats, a: int) -> float:
         """Z, from the arms in the eigenbasis of A. A copy of the leader `a` is no rival."""
@@ -189,6 +189,9 @@ class _Test(Struct):
 
 
 class _Mixture(_Test):
+    def beta(self, t: int, eigenvalues: Floats) -> float:
+        return self.level
+
     def evidence(self, eigenvalues: Floats, rotated: Floats, means: Floats, a: int) -> float:
         return weakest_rival(eigenvalues, rotated, means, a, self.epsilon, self.sigma)[1]
 

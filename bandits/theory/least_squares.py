@@ -102,11 +102,11 @@ def invert(matrix: Floats, ridge: float, out: Floats) -> None:
 
 @kernel
 def gauss_jordan(matrix: Floats, columns: Floats | None) -> float:
-    """Turn A into A⁻¹, in place. Any `columns` x_k become A⁻¹x_k, and then it returns ln det A."""
+    """Invert a positive definite A in place. Given `columns` x: make them A⁻¹x, return ln det A."""
     rank, log_determinant = len(matrix), 0.0
     for p in range(rank):
         pivot, matrix[p, p] = matrix[p, p], 1.0
-        # The two round differently, and on symmetric arms rounding decides a seeded run's pulls.
+        # x/p and x(1/p) round differently, and on symmetric arms that decides a seeded run's pulls.
         for j in range(rank):
             matrix[p, j] = matrix[p, j] * (1 / pivot) if columns is None else matrix[p, j] / pivot
         if columns is not None:
