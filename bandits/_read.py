@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bandits._checks import Floats, Integers, matrix, scalar
-from bandits._span import MOST_ENTRIES, check_size
+from bandits._span import MOST_ENTRIES, check_size, join_copies
 from bandits.rewards import Median, RewardModel
 
 if TYPE_CHECKING:
@@ -117,7 +117,8 @@ def feature_rows(features: Any, arms: Any, names: tuple[ArmName, ...]) -> Floats
     given = features if isinstance(features, list | tuple) else []
     if len({tuple(row.index) for row in given if hasattr(row, "iloc")}) > 1:
         raise ValueError("the rows of features must have the same labels, in the same order")
-    return check_size(matrix("features", features, len(names)), "an experiment with features")
+    table = matrix("features", features, len(names))
+    return join_copies(check_size(table, "an experiment with features"))
 
 
 def _is_in_order(frame: Any, arms: Any, names: tuple[ArmName, ...]) -> bool:

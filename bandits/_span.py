@@ -19,6 +19,15 @@ def check_size(features: Floats, user: str, most_arms: int = MOST_ARMS) -> Float
     return features
 
 
+def join_copies(features: Floats) -> Floats:
+    """Give arms that differ only by rounding the first one's features, so that they tie exactly."""
+    steps = np.diff(np.sort(features, axis=0), axis=0, prepend=0)
+    levels = (steps > 1e-14 * np.abs(features).max(axis=0, initial=0)).cumsum(axis=0)
+    ranks = np.take_along_axis(levels, features.argsort(axis=0).argsort(axis=0), axis=0)
+    _, first, group = np.unique(ranks, axis=0, return_index=True, return_inverse=True)
+    return features[first[group.ravel()]]
+
+
 def span_basis(arms: Floats) -> Floats:
     """An orthonormal basis of the span of the rows of `arms`, as the columns of a d × r array.
 

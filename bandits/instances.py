@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from bandits import _checks as check
 from bandits._checks import Floats, Integers, filled, matrix, positive, same_order, vector
-from bandits._span import is_linear, shared_coordinates
+from bandits._span import is_linear, join_copies, shared_coordinates
 from bandits.rewards import Bernoulli, Bounded, Gaussian, RewardModel, reward_model
 
 NORMAL, TWO_POINT, RESAMPLE, REPLAY, CUSTOM = range(5)
+Draw = Callable[[int, int, Generator], ArrayLike]
 
 
 class Source(NamedTuple):
@@ -57,7 +58,7 @@ class Bandit:
         self.means = self.target_means = _frozen(means)
         self.rewards = rewards
         if features is not None:
-            self.features = _frozen(filled("features", features, means.size))
+            self.features = _frozen(join_copies(filled("features", features, means.size)))
         self._source = source
         # Means closer than this differ only by rounding, as those of a sample in two orders do.
         self._rounding = 1e-14 * max(abs(means).max(), abs(source.values).max())
@@ -159,7 +160,7 @@ class LinearBandit(Bandit):
     Parameters
     ----------
     features : array_like
-        One row for each arm.
+        One row for each arm. Rows that agree to 14 digits, in each column's units, are made equal.
     theta : array_like
         The unknown parameter, with one entry for each column of `features`.
     sigma : float
@@ -194,7 +195,7 @@ class LinearBandit(Bandit):
     ) -> None:
         same_order("features and theta", features, theta, columns=True)
         same_order("features and targets", features, targets, columns=True)
-        features = filled("features", features)
+        features = join_copies(filled("features", features))
         self.theta = _frozen(vector("theta", theta, features.shape[1], "column of features"))
         self.sigma = positive("sigma", sigma)
         self.noise = check.one_of("noise", noise, ("gaussian", "sign"))
@@ -302,9 +303,6 @@ def _frozen(array: Floats) -> Floats:
     array = array.copy()
     array.flags.writeable = False
     return array
-
-
-Draw = Callable[[int, int, Generator], ArrayLike]
 
 
 class CustomBandit(Bandit):

@@ -9,7 +9,7 @@ import scipy
 
 from bandits._checks import Floats, Integers, one_of, positive, probability
 from bandits._jit import inner, kernel
-from bandits._span import COPY_DISTANCE, balanced_coordinates, check_size
+from bandits._span import balanced_coordinates, check_size
 from bandits.core.protocol import Outcome, PhasedAlgorithm, PhasedRun, Phases, SubGaussian
 from bandits.core.state import Problem, first_argmax
 from bandits.rewards import RewardModel
@@ -34,9 +34,11 @@ class XYAlgorithm(SubGaussian, PhasedAlgorithm):
         super().__init__(delta=delta)
         self.noise_bound = None if noise_bound is None else positive("noise_bound", noise_bound)
 
-    def _arms_and_noise(self, problem: Problem) -> tuple[Floats, float]:
+    def _setting(self, problem: Problem) -> tuple[Floats, Integers, float]:
+        """The arms in balanced coordinates, labels that are equal for copies, and R."""
         features = check_size(problem.features_for(self.label), self.label, self.most_arms)
-        return balanced_coordinates(features), self._noise(problem)
+        arms = balanced_coordinates(features)
+        return arms, np.unique(arms, axis=0, return_inverse=True)[1].ravel(), self._noise(problem)
 
 
 @lru_cache(maxsize=256)
@@ -45,11 +47,6 @@ def xy_weights(features: bytes, n_arms: int, candidates: Active) -> Floats:
     table = np.frombuffer(features).reshape(n_arms, -1)  # an array cannot be a key
     tolerance = designs.TOLERANCE if n_arms <= 12 else 0.01
     return designs.xy_design(table, candidates, tolerance=tolerance).weights
-
-
-def copy_labels(arms: Floats) -> Integers:
-    """Equal labels for arms that are equal up to rounding, and so cannot be told apart."""
-    return (scipy.spatial.distance.cdist(arms, arms) <= COPY_DISTANCE).argmax(axis=1)
 
 
 @inner
@@ -103,8 +100,7 @@ class XYStatic(XYAlgorithm):
     label = "XY-static"
 
     def prepare(self, problem: Problem) -> PhasedRun:
-        arms, noise = self._arms_and_noise(problem)
-        labels = copy_labels(arms)
+        arms, labels, noise = self._setting(problem)
         block_after = _schedule(np.asarray(problem.features).tobytes(), len(arms))
 
         def run(rng: np.random.Generator, cap: int) -> Phases:
@@ -222,8 +218,8 @@ class XYAdaptive(XYAlgorithm):
         return super().proved(rewards) and self.alpha <= 0.99
 
     def prepare(self, problem: Problem) -> PhasedRun:
-        arms, noise = self._arms_and_noise(problem)
-        (n_arms, rank), labels = arms.shape, copy_labels(arms)
+        arms, labels, noise = self._setting(problem)
+        n_arms, rank = arms.shape
         permanent, everyone = self.eliminate == "permanent", tuple(range(n_arms))
 
         @lru_cache(maxsize=4096)
@@ -300,7 +296,7 @@ class XYOracle(XYAlgorithm):
     oracle, most_arms = True, 10_000
 
     def prepare(self, problem: Problem) -> PhasedRun:
-        arms, noise = self._arms_and_noise(problem)
+        arms, _, noise = self._setting(problem)
         if problem.truth is None:
             raise ValueError("XY-oracle must be given the true bandit, as only `simulate` can do")
         weights = designs.oracle_complexity(problem.truth).weights

@@ -85,6 +85,7 @@ class Copies(Struct):
         return RuleState(state.t, *totals, *others, None)
 
 
+MOST_PHASES = 10**6
 _ARRAYS = RuleState._fields[1:-2]
 _CALLERS = checked_draw.__code__, readers.explained.__code__  # of a reader's code, in other files
 
@@ -249,9 +250,6 @@ def _ask_python(state: State, memory: NoMemory, rng: Stream) -> int:
 @kernel
 def _let_python_decide(state: State, memory: NoMemory, rng: Stream, exact: bool) -> Verdict:
     return (CONTINUE if state.unpulled > 0 else ASSIST), math.nan, math.nan
-
-
-MOST_PHASES = 10**6
 
 
 class Phased(protocol.PhasedAlgorithm):

@@ -23,7 +23,7 @@ from numpy.typing import ArrayLike
 
 from bandits._checks import Booleans, Floats, Matrix, matrix, non_negative, positive
 from bandits._jit import Constant, RunState, Stream, Struct, inner, kernel
-from bandits._span import COPY_DISTANCE, balanced_coordinates, span_coordinates
+from bandits._span import balanced_coordinates, span_coordinates
 from bandits.core.protocol import CONTINUE, Stopper, StoppingRule, SubGaussian, Verdict
 from bandits.core.state import Problem, State, first_argmax
 from bandits.rewards import RewardModel
@@ -175,14 +175,13 @@ class _Test(Struct):
         """Z, from the arms in the eigenbasis of A. A copy of the leader `a` is no rival."""
         least = math.inf
         for b in range(means.size):
-            variance = distance = 0.0
+            variance = 0.0
             for i in range(eigenvalues.size):
                 y = rotated[a, i] - rotated[b, i]
                 variance += y * y / eigenvalues[i]
-                distance += y * y
             if not math.isfinite(means[a] - means[b]):  # a sum has overflowed
                 return 0.0
-            if distance > COPY_DISTANCE**2:
+            if variance > 0:
                 lead = (means[a] - means[b] + self.epsilon) / self.sigma
                 least = min(least, lead * lead / (2 * variance))
         return least

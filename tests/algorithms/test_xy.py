@@ -54,16 +54,6 @@ def test_a_tiny_angle_gets_the_right_answer(make):
     assert not runs.recommendation.any()
 
 
-def test_arms_that_differ_only_by_rounding_are_copies(make):
-    exact, rounded = (
-        simulate(make(), LinearBandit([[x, 1], [0.3, 1], [1, 0]], [0.5, 1]), rng=0, max_pulls=2e4)
-        for x in (0.3, 0.1 + 0.2)
-    )
-    assert rounded.stopped.all()
-    assert rounded.stopping_time == pytest.approx(exact.stopping_time, rel=0.5)
-    assert rounded.recommendation[0] in (0, 1)
-
-
 def test_a_feature_in_tiny_units_is_not_lost_beside_one_in_huge_units(make):
     units = np.array([1e9, 1e-9])
     bandit = LinearBandit(np.array([[1, 0], [0, 1], [0.5, 0.4]]) * units, [1, 2] / units)

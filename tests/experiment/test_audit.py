@@ -201,6 +201,16 @@ def test_a_race_refutes_a_trusted_model_that_its_rounds_contradict():
     assert repr(status).startswith("The data refute the linear model")
 
 
+def test_top_two_refutes_a_trusted_model_that_its_results_contradict():
+    features = [[1, 0], [0, 1], [-1, -1]]  # so the means should sum to 0
+    options = {"n_arms": 3, "features": features, "trust_features": True, "budget": 500}
+    # The first batch is split evenly. Left alone, the sampler pulls two arms, which any line fits.
+    for mean, is_false in [(1, True), (0, False)]:
+        statuses = ends(5, lambda arm, _, rng, mean=mean: rng.normal(mean), batch=300, **options)
+        refuted = {repr(x).startswith("The data refute the linear model") for x in statuses}
+        assert refuted == {is_false}
+
+
 def test_a_race_at_epsilon_zero_prints_twice_the_risk_for_another_epsilon():
     for epsilon, risk in [(0, 0.1), (0.01, 0.05)]:
         options = {"rewards": Bernoulli(), "method": "race", "epsilon": epsilon, "budget": 20}
