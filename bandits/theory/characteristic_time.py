@@ -8,12 +8,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from bandits._checks import Floats, of_type
 from bandits._jit import kernel
 from bandits.instances import Bandit, BernoulliBandit, GaussianBandit, LinearBandit
 from bandits.theory.designs import oracle_complexity
-from bandits.theory.divergence import bernoulli_kl, bernoulli_pair
+from bandits.theory.divergence import bernoulli_kl, bernoulli_pair, gaussian_pair
 
 
 class Allocation(NamedTuple):
@@ -61,33 +62,32 @@ def characteristic_time(bandit: Bandit) -> Allocation:
     if gap == 0:
         return Allocation(math.inf, np.full(bandit.n_arms, 1 / bandit.n_arms))
     if isinstance(bandit, GaussianBandit):
-        return _of_gaussian_arms(bandit.gaps, np.full(bandit.n_arms, bandit.sigma), a, b)
-    x, means = np.empty(bandit.n_arms), bandit.means.copy()
-    gaussian_ratios(-bandit.gaps / gap, a, 1.0, x)
-    if not bernoulli_ratios(means, a, x, np.empty((2, bandit.n_arms))):
-        raise ValueError(f"bandit has best arms {gap:g} apart, too close to compute c* for")
-    cost = sum(bernoulli_pair(1.0, means[a], x[b], means[b], 0.0))
+        sigmas = np.full(bandit.n_arms, bandit.sigma)
+        x = _ratios_for_any_sigmas(bandit.gaps, sigmas, a, b)
+        cost = gaussian_pair(1.0, gap / sigmas[a], x[b] * (sigmas[a] / sigmas[b]) ** 2, 0.0, 0.0)
+    else:
+        x, means = np.empty(bandit.n_arms), bandit.means.copy()
+        gaussian_ratios(-bandit.gaps / gap, a, 1.0, x)
+        if not bernoulli_ratios(means, a, x, np.empty((2, bandit.n_arms))):
+            raise ValueError(f"bandit has best arms {gap:g} apart, too close to compute c* for")
+        cost = sum(bernoulli_pair(1.0, means[a], x[b], means[b], 0.0))
     return Allocation(float(x.sum() / cost), x / x.sum())
 
 
-def _of_gaussian_arms(gaps: Floats, sigmas: Floats, a: int, b: int) -> Allocation:
+def _ratios_for_any_sigmas(gaps: Floats, sigmas: Floats, a: int, b: int) -> Floats:
     """Every rival k has one cost Δ_k² / 2(σ_a²/α_a + σ_k²/α_k), and Σ α_k²/σ_k² = α_a²/σ_a².
 
-    The unknown is u = α_b σ_a² / α_a σ_b², for the nearest rival b.
+    Write y_k = α_k σ_a² / α_a σ_k². The unknown is u = y_b, for the nearest rival b.
     """
-    from scipy.optimize import brentq
-
     relative, squares = (sigmas / sigmas[a]) ** 2, (gaps / gaps[b]) ** 2
     squares[a] = math.inf
 
-    def ratios(u: float) -> Floats:
-        return relative / (squares / u + squares - 1)  # α_k / α_a, with 0 for a itself
+    def y(u: float) -> Floats:
+        return 1 / (squares / u + squares - 1)  # with 0 for a itself
 
     most = 2 / math.sqrt(relative[b])
-    u = brentq(lambda u: (ratios(u) ** 2 / relative).sum() - 1, most * 1e-30, most, xtol=1e-300)
-    x = ratios(u)
-    x[a] = 1.0
-    return Allocation(float(x.sum() * 2 * (1 + 1 / u) * (sigmas[a] / gaps[b]) ** 2), x / x.sum())
+    u = scipy.optimize.brentq(lambda u: relative @ y(u) ** 2 - 1, most * 1e-30, most, xtol=1e-300)
+    return np.where(np.arange(len(gaps)) == a, 1.0, relative * y(u))
 
 
 @kernel
